@@ -9,36 +9,44 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from impact_risk.scoring.arrays import kernel
+
 LANES = 8
 _CACHE_LINE = 64
 
 
-def lane_table(rows: int) -> NDArray[np.float32]:
-    """Zeros, placed so that no row straddles two cache lines."""
-    memory = np.zeros(4 * rows * LANES + _CACHE_LINE, np.uint8)
-    skip = -memory.ctypes.data % _CACHE_LINE
-    return memory[skip : skip + 4 * rows * LANES].view(np.float32).reshape(rows, LANES)
+@kernel
+def empty_lanes(rows: int, dtype: Any) -> NDArray[Any]:
+    """Placed so that no row straddles two cache lines."""
+    memory = np.empty(rows * LANES + _CACHE_LINE, dtype)
+    skip = -np.int64(memory.ctypes.data) % _CACHE_LINE // memory.itemsize
+    return memory[skip : skip + rows * LANES].reshape(rows, LANES)
 
 
-def _sum_rows(_: Any, totals: Any, target: Any, table: Any, rows: Any, first: Any, last: Any) -> Any:
-    """`totals[target] = table[rows[first:last]].sum(axis=0)`, for C-ordered arrays of LANES columns."""
-    if (totals, table, rows) != (types.float64[:, ::1], types.float32[:, ::1], types.uint32[::1]):
+def _run_totals(_: Any, totals: Any, places: Any, table: Any, rows: Any) -> Any:
+    """`totals[places] = table[rows].cumsum(axis=0)`, for C-ordered arrays of LANES columns."""
+    indices = types.uint32[::1]
+    if (totals, places, table, rows) != (types.float64[:, ::1], indices, types.float32[:, ::1], indices):
         return None
     doubles, floats = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.FloatType(), LANES)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        def address(argument: int, element: Any, index: Any) -> Any:
-            array = context.make_array(signature.args[argument])(context, builder, arguments[argument])
-            return builder.gep(builder.bitcast(array.data, element.as_pointer()), [index])
+        totals, places, table, rows = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        )
+
+        def row_of(array: Any, vector: Any, indices: Any) -> Any:
+            row = builder.zext(builder.load(builder.gep(indices.data, [loop.index])), loop.index.type)
+            return builder.gep(builder.bitcast(array.data, vector.as_pointer()), [row])
 
         total = cgutils.alloca_once_value(builder, doubles(None))  # type: ignore[no-untyped-call]
-        with cgutils.for_range(builder, arguments[5], start=arguments[4]) as loop:
-            row = builder.zext(builder.load(address(3, ir.IntType(32), loop.index)), loop.index.type)
-            addend = builder.fpext(builder.load(address(2, floats, row), align=4), doubles)
+        with cgutils.for_range(builder, rows.nitems) as loop:
+            addend = builder.fpext(builder.load(row_of(table, floats, rows), align=4), doubles)
             builder.store(builder.fadd(builder.load(total), addend), total)
-        builder.store(builder.load(total), address(0, doubles, arguments[1]), align=8)
+            builder.store(builder.load(total), row_of(totals, doubles, places), align=8)
 
-    return types.void(totals, types.intp, table, rows, types.intp, types.intp), generate
+    return types.void(totals, places, table, rows), generate
 
 
-sum_rows: Any = intrinsic(_sum_rows)
+run_totals: Any = intrinsic(_run_totals)

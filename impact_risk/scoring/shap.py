@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from impact_risk.scoring.arrays import Floats, Indices, Ints, Matrix, as_matrix, kernel, over_rows
 from impact_risk.scoring.forest import MAX_DEPTH, Forest
-from impact_risk.scoring.lanes import LANES, lane_table, sum_rows
+from impact_risk.scoring.lanes import empty_lanes, run_totals
 from impact_risk.scoring.shap_layout import FLIP_SHIFT, lay_out
 from impact_risk.scoring.twigs import count_patterns, find_twigs
 
@@ -37,7 +37,7 @@ class ShapExplainer:
         self._forest = forest
         self.twigs = find_twigs(forest)
         self._layout = layout = lay_out(forest, self.twigs)
-        look_ups = layout.bundle_start, layout.lane_start, layout.input_lanes
+        look_ups = layout.stretch, layout.tenure_start, layout.tenures
         self._arguments = (forest.tests.start, forest.tests.threshold, *layout.flips, *look_ups)
 
     def count(self, matrix: Matrix, weights: Ints) -> Ints:
@@ -46,7 +46,8 @@ class ShapExplainer:
 
     def table(self, counts: NDArray[np.integer]) -> ShapTable:
         twigs, layout = self.twigs, self._layout
-        values = lane_table(int(layout.row_count.sum()))
+        values = empty_lanes(int(layout.row_count.sum()), np.dtype(np.float32))
+        values.fill(0)
         twig_mean = _tabulate(
             counts.astype(np.float64).reshape(twigs.cell_start[-1]),
             twigs.path,
@@ -144,41 +145,39 @@ def _explain(
     test_start: Indices,
     pivot: Indices,
     missing_start: Indices,
-    bundle_start: Indices,
-    lane_start: Indices,
-    input_lanes: Indices,
+    stretch: Indices,
+    tenure_start: Indices,
+    tenures: Indices,
     table: NDArray[np.float32],
     scale: float,
     matrix: Matrix,
     values: Floats,
 ) -> None:
-    table_rows, by_bundle = np.empty_like(middling_rows), np.empty((len(bundle_start), LANES))
-    by_bundle[-1] = 0
-    by_lane = by_bundle.ravel()
+    table_rows, spans = np.empty_like(middling_rows), np.empty((matrix.shape[1], 2), np.uint32)
+    totals = empty_lanes(stretch[-1] + 1 if len(stretch) else 1, np.float64)
+    totals[0] = 0
+    noted = totals.ravel()
     for row in range(len(matrix)):
         for term in range(len(table_rows)):
             table_rows[term] = middling_rows[term]
+        # Finding every span first lets the processor overlap the searches.
         for column in range(matrix.shape[1]):
             value = matrix[row, column]
-            if np.isnan(value):
-                first, last = missing_start[column], missing_start[column + 1]
-            else:
-                thresholds, passed = threshold[input_tests[column] : input_tests[column + 1]], np.int32(0)
-                for test in range(len(thresholds)):
-                    passed = np.int32(passed + (value >= thresholds[test]))
-                own = test_start[input_tests[column] + passed]
-                first, last = min(own, pivot[column]), max(own, pivot[column])
-            for flip in range(first, last):
+            thresholds, passed = threshold[input_tests[column] : input_tests[column + 1]], np.int32(0)
+            for test in range(len(thresholds)):
+                passed = np.int32(passed + (value >= thresholds[test]))
+            own, is_unknown = test_start[input_tests[column] + passed], np.isnan(value)
+            spans[column, 0] = missing_start[column] if is_unknown else min(own, pivot[column])
+            spans[column, 1] = missing_start[column + 1] if is_unknown else max(own, pivot[column])
+        for column in range(matrix.shape[1]):
+            for flip in range(spans[column, 0], spans[column, 1]):
                 table_rows[np.uint32(flips[flip] >> FLIP_SHIFT)] ^= np.uint8(flips[flip])
 
-        for bundle in range(len(bundle_start) - 1):
-            sum_rows(by_bundle, bundle, table, table_rows, bundle_start[bundle], bundle_start[bundle + 1])
+        run_totals(totals, stretch, table, table_rows)
         for column in range(matrix.shape[1]):
-            # Four sums, so that no addition waits for the one before.
-            a = b = c = d = 0.0
-            for at in range(lane_start[column], lane_start[column + 1]):
-                a += by_lane[input_lanes[at, 0]]
-                b += by_lane[input_lanes[at, 1]]
-                c += by_lane[input_lanes[at, 2]]
-                d += by_lane[input_lanes[at, 3]]
-            values[row, column] = scale * (a + b + c + d)
+            # Two sums, so that fewer additions wait for the one before.
+            first = second = 0.0
+            for at in range(tenure_start[column], tenure_start[column + 1]):
+                first += noted[tenures[at, 1]] - noted[tenures[at, 0]]
+                second += noted[tenures[at, 3]] - noted[tenures[at, 2]]
+            values[row, column] = scale * (first + second)

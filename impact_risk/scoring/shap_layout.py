@@ -1,20 +1,24 @@
 """How the SHAP table is laid out, so that an explanation takes few look-ups and each is one vector addition.
 
 Neighbouring twigs, which share most of their tests, are merged into a *term*. The outcomes of a term's tests,
-as bits, pick one row of the table. Terms whose inputs fit in one vector together form a *bundle*: their rows
-have those inputs in the same lanes, and are summed before the lanes are handed out to the inputs.
+as bits, pick one row of the table, and each lane of that row belongs to one input. An explanation is a
+running total of rows, noted after each *stretch* of terms. Between stretches a lane or two change hands, and
+an input's value is what its lanes gained during its *tenures* of them.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from impact_risk.scoring.arrays import Indices, Ints, kernel
+from impact_risk.scoring.arrays import Flags, Indices, Ints, kernel
 from impact_risk.scoring.forest import MAX_DEPTH, Forest
 from impact_risk.scoring.lanes import LANES
 from impact_risk.scoring.twigs import Twigs
 
 FLIP_SHIFT = 8
+_PLACED = LANES + 1
+"""More inputs than any term can lack."""
 
 
 class Flips(NamedTuple):
@@ -40,49 +44,36 @@ class Layout(NamedTuple):
     first_row: Ints
     """[term]: a multiple of its row count, so that a row's low bits are the term's bits."""
     row_count: Ints
-    bundle_start: Indices
-    """Bundle b's terms are bundle_start[b] to bundle_start[b + 1]."""
-    lane_start: Indices
-    """Input j's lanes are in the rows lane_start[j] to lane_start[j + 1] of `input_lanes`."""
-    input_lanes: Indices
-    """Positions among all bundles' lanes, four to a row, padded with the position after the last."""
+    stretch: Indices
+    """[term], counted from 1."""
+    tenure_start: Indices
+    """Input j's tenures are in the rows tenure_start[j] to tenure_start[j + 1] of `tenures`."""
+    tenures: Indices
+    """Where among the noted totals an input took a lane, and where it gave it up. Two such pairs to a row."""
     flips: Flips
 
 
 def lay_out(forest: Forest, twigs: Twigs) -> Layout:
     twig_term, term_tests = _merge_twigs(forest, twigs)
     test_input = np.searchsorted(forest.tests.start, np.arange(len(forest.tests.threshold)), side="right") - 1
-    term_inputs = test_input[term_tests]
-    widest_first = np.argsort(-np.count_nonzero(np.diff(term_inputs, axis=1), axis=1), kind="stable")
-    term_bundle, lane_input = _bundle_terms(term_inputs, widest_first, forest.input_count)
-    # Loops of equal length, side by side, are loops whose ends the processor foresees.
-    by_size = np.argsort(np.bincount(term_bundle, minlength=len(lane_input)), kind="stable")
-    term_bundle, lane_input = by_size.argsort()[term_bundle], lane_input[by_size]
-    found = [np.flatnonzero(lane_input == column) for column in range(forest.input_count)]
-    lanes = [np.append(each, np.full(-len(each) % 4, lane_input.size)).reshape(-1, 4) for each in found]
-    by_bundle = np.argsort(term_bundle, kind="stable")
-    twig_term, term_tests, term_bundle = (
-        by_bundle.argsort()[twig_term],
-        term_tests[by_bundle],
-        term_bundle[by_bundle],
-    )
+    order, stretch, holders = _chain_terms(_distinct(test_input[term_tests]), forest.input_count)
+    twig_term, term_tests = order.argsort()[twig_term], term_tests[order]
+
     row_count = 1 << np.count_nonzero(term_tests, axis=1)
     largest_first = np.argsort(-row_count, kind="stable")
     first_row = row_count[largest_first].cumsum()[largest_first.argsort()] - row_count
-    same_test = (twigs.bit_test[:, :, None] == term_tests[twig_term, None, :]) & (twigs.bit_test > 0)[
-        :, :, None
-    ]
+    bit_test, twig_holders = twigs.bit_test[:, :, None], holders[stretch[twig_term], None, :]
+    same_test = (bit_test == term_tests[twig_term, None, :]) & (bit_test > 0)
+    tenures = [_tenures(holders == column) for column in range(forest.input_count)]
     return Layout(
         twig_term=twig_term,
         twig_bits=same_test @ (1 << np.arange(LANES)),
-        twig_lanes=(twigs.slot_input[:, :, None] == lane_input[term_bundle[twig_term], None, :]).argmax(
-            axis=2
-        ),
+        twig_lanes=(twigs.slot_input[:, :, None] == twig_holders).argmax(axis=2),
         first_row=first_row,
         row_count=row_count,
-        bundle_start=np.searchsorted(term_bundle, np.arange(len(lane_input) + 1)).astype(np.uint32),
-        lane_start=np.cumsum([0, *map(len, lanes)]).astype(np.uint32),
-        input_lanes=np.concatenate(lanes).astype(np.uint32),
+        stretch=stretch.astype(np.uint32),
+        tenure_start=np.cumsum([0, *map(len, tenures)]).astype(np.uint32),
+        tenures=np.concatenate(tenures).astype(np.uint32),
         flips=_find_flips(forest, term_tests, test_input, first_row),
     )
 
@@ -104,28 +95,58 @@ def _merge_twigs(forest: Forest, twigs: Twigs) -> tuple[Ints, Ints]:
     return twig_term, np.array(padded, np.int64).reshape(len(terms), LANES)
 
 
+def _distinct(term_inputs: Ints) -> Ints:
+    """With -1 in place of each repeat. Equal inputs come side by side."""
+    return np.where(np.diff(term_inputs, axis=1, prepend=-1) == 0, -1, term_inputs)
+
+
 @kernel
-def _bundle_terms(term_inputs: Ints, order: Ints, input_count: int) -> tuple[Ints, Ints]:
-    """Put each term in the bundle to which it adds the fewest inputs. Equal inputs come side by side."""
-    lane_input = np.full((len(term_inputs) + 1, LANES), input_count)
-    member = np.zeros((len(term_inputs) + 1, input_count), np.bool_)
-    used, term_bundle = np.zeros(len(term_inputs) + 1, np.int64), np.zeros(len(term_inputs), np.int64)
-    bundles = 0
-    for term in order:
-        inputs, best, fewest = term_inputs[term], bundles, LANES
-        for bundle in range(bundles):
-            added = 0
-            for bit in range(LANES):
-                distinct = inputs[bit] >= 0 and (bit == 0 or inputs[bit] != inputs[bit - 1])
-                added += distinct and not member[bundle, inputs[bit]]
-            if added < fewest and used[bundle] + added <= LANES:
-                best, fewest = bundle, added
-        term_bundle[term], bundles = best, max(bundles, best + 1)
-        for column in inputs:
-            if column >= 0 and not member[best, column]:
-                member[best, column], lane_input[best, used[best]] = True, column
-                used[best] += 1
-    return term_bundle, lane_input[:bundles]
+def _chain_terms(term_inputs: Ints, input_count: int) -> tuple[Ints, Ints, Ints]:
+    """An order in which lanes seldom change hands, each term's stretch, and [stretch, lane] the holders."""
+    terms = len(term_inputs)
+    uses = np.zeros((input_count + 1, terms), np.int8)
+    for term in range(terms):
+        for column in term_inputs[term]:
+            uses[column, term] = column >= 0
+    lacking = uses.sum(axis=0).astype(np.int8)  # How many of each term's inputs hold no lane.
+    order, stretch = np.empty(terms, np.int64), np.empty(terms, np.int64)
+    holders = np.full((terms + 1, LANES), -1)
+    placed = stretches = 0
+    while placed < terms:
+        wanted, stretches = term_inputs[lacking.argmin()], stretches + 1
+        lanes = holders[stretches]
+        lanes[:] = holders[stretches - 1]
+        for column in wanted:
+            if column >= 0 and column not in lanes:
+                lacking -= uses[column]
+                lane = _least_missed_lane(lanes, wanted, uses, lacking)
+                lacking += uses[lanes[lane]]
+                lanes[lane] = column
+        for ready in np.flatnonzero(lacking == 0):
+            order[placed], stretch[placed], lacking[ready], uses[:, ready] = ready, stretches, _PLACED, 0
+            placed += 1
+    return order, stretch, holders[: stretches + 1]
+
+
+@kernel
+def _least_missed_lane(lanes: Ints, wanted: Ints, uses: NDArray[np.int8], lacking: NDArray[np.int8]) -> int:
+    """A term would miss an input eight times less for each other input that it lacks."""
+    best, least = 0, np.inf
+    for lane in range(LANES):
+        if lanes[lane] < 0 or lanes[lane] not in wanted:
+            used, missed = uses[lanes[lane]], np.int32(0)
+            for term in range(len(lacking)):
+                missed = np.int32(missed + np.int32(used[term] * 8**3 >> 3 * lacking[term]))
+            if missed < least:
+                best, least = lane, float(missed)
+    return best
+
+
+def _tenures(held: Flags) -> Ints:
+    """From [stretch, lane]. A tenure of no length fills the last row."""
+    lane, stretch = np.nonzero(np.diff(held, axis=0, append=False).T)
+    places = stretch * LANES + lane
+    return np.append(places, np.zeros(len(places) % 4, np.int64)).reshape(-1, 4)
 
 
 def _find_flips(forest: Forest, term_tests: Ints, test_input: Ints, first_row: Ints) -> Flips:

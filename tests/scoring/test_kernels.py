@@ -3,6 +3,7 @@ from math import comb
 
 import numpy as np
 import pytest
+import xgboost
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lime.lime_tabular import LimeTabularExplainer
@@ -147,3 +148,17 @@ def test_a_tree_that_is_too_deep_is_refused():
 def test_a_matrix_of_the_wrong_width_never_reaches_a_kernel():
     with pytest.raises(ValueError, match="2 columns"):
         forest_of(booster_of([(1, 1.0, True, 0.0, 1.0)], 2)).margin(np.zeros((3, 1), np.float32))
+
+
+@pytest.mark.parametrize(("inputs", "depth"), [(9, 3), (40, 4), (150, 6)])
+def test_shap_is_the_shap_packages_with_more_inputs_than_lanes(inputs, depth):
+    generator = np.random.default_rng(inputs)
+    cohort = generator.normal(size=(600, inputs)).astype(np.float32)
+    cohort[generator.random(cohort.shape) < 0.15] = np.nan
+    cohort[:, 3] = 0
+    data = xgboost.DMatrix(cohort, generator.random(len(cohort)) < 0.4, nthread=1)
+    booster = xgboost.train({"objective": "binary:logistic", "max_depth": depth, "nthread": 1}, data, 40)
+    rows, reference = cohort[:30], cohort[30:60]
+    _, values = our_shap(booster, rows, reference, np.ones(len(reference), int))
+    np.testing.assert_allclose(values, library_shap(booster, rows, reference), rtol=0, atol=1e-5)
+    assert not values[:, 3].any()
