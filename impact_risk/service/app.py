@@ -52,8 +52,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     for router in routers:
         app.include_router(router)
     handle_errors(app)
-    paths = {route.path for router in routers for route in router.routes if isinstance(route, APIRoute)}
-    app.add_middleware(Gate, paths=paths)
+    routes = {route.path: route for each in routers for route in each.routes if isinstance(route, APIRoute)}
+    app.add_middleware(Gate, routes=routes)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,

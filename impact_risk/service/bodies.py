@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 import jiter
 import orjson
 from pydantic import BaseModel, ValidationError
-from starlette.requests import Request
 from starlette.responses import Response
 
 from impact_risk.schemas.errors import Fault, MalformedBody, closest, quote, refusal, shorten
@@ -41,8 +40,7 @@ def parse_json(body: bytes) -> Any:
         raise MalformedBody(f"Send one JSON object, in UTF-8. The parser says: {str(error)[:200]}.") from None
 
 
-async def read_body(request: Request, schema: type[_Body]) -> _Body:
-    body = await request.body()
+async def read_body(body: bytes, schema: type[_Body]) -> _Body:
     if len(body) <= _LIGHT_BODY_BYTES:
         return _validate(body, schema)
     return await run_heavy(lambda: _validate(body, schema))

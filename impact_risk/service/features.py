@@ -1,4 +1,4 @@
-"""Each feature's routes. Requests are matched in this order, so the busiest come first."""
+"""Each feature's routes, in the order of the OpenAPI document."""
 
 from impact_risk.service.batch import routes as batch
 from impact_risk.service.cds_hooks import routes as cds_hooks

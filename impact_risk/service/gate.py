@@ -2,8 +2,9 @@
 
 import logging
 import time
-from collections.abc import Collection
+from collections.abc import Mapping
 
+from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -13,6 +14,7 @@ from impact_risk.service.access.rules import scope_needed
 from impact_risk.service.errors import DatabaseUnavailable, Forbidden, InternalError
 from impact_risk.service.problems import problem_response
 from impact_risk.service.request_ids import new_request_id
+from impact_risk.service.routing import DirectRoute
 from impact_risk.service.state import Exchange, Service, route_path
 
 _CLIENT_LEFT = 499
@@ -20,8 +22,8 @@ _log = logging.getLogger(__name__)
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, paths: Collection[str]) -> None:
-        self._app, self._paths = app, paths
+    def __init__(self, app: ASGIApp, routes: Mapping[str, APIRoute]) -> None:
+        self._app, self._routes = app, routes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -70,7 +72,11 @@ class Gate:
                     raise Forbidden(f"This needs credentials with the {needed} scope.")
                 service.rate_limit.charge(exchange.client)
                 body = await service.body_limit.read(exchange, path, headers, receive)
-            await self._app(scope, receive_read_body, send_once_recorded)
+            app, route = self._app, self._routes.get(path)
+            if type(route) is DirectRoute and scope["method"] == "POST" and body is not None:
+                scope["route"] = route
+                app, body = await route.respond(Request(scope), body), None
+            await app(scope, receive_read_body, send_once_recorded)
         except ClientDisconnect:
             pass
         except Exception as error:
@@ -91,7 +97,7 @@ class Gate:
 
     def _endpoint(self, scope: Scope, path: str) -> str:
         """The route's own name for the path, in which a caller may have put anything."""
-        return path if path in self._paths else getattr(scope.get("route"), "path", "other")
+        return path if path in self._routes else getattr(scope.get("route"), "path", "other")
 
 
 async def _refuse(scope: Scope, send: Send, error: ImpactError) -> None:

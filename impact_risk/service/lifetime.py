@@ -7,7 +7,8 @@ from contextlib import ExitStack, asynccontextmanager, closing, suppress
 
 from impact_risk.service.access.guard import Guard
 from impact_risk.service.audit.trail import AuditTrail
-from impact_risk.service.database.connections import Channel, Database, flush_sqlite
+from impact_risk.service.database.channels import Channel, DirectChannel
+from impact_risk.service.database.connections import Database, flush_sqlite
 from impact_risk.service.errors import DatabaseUnavailable
 from impact_risk.service.limits import BodyLimit, RateLimit
 from impact_risk.service.logs import RequestLog
@@ -25,19 +26,20 @@ async def running(settings: Settings, registry: Registry) -> AsyncIterator[Servi
     database = Database(settings)
     with ExitStack() as stack:
 
-        def channel(name: str) -> Channel:
-            return stack.enter_context(closing(Channel(database, name)))
+        def channel(name: str, kind: type[Channel] = Channel) -> Channel:
+            return stack.enter_context(closing(kind(database, name)))
 
         def every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
             stack.callback(asyncio.create_task(_repeat(seconds, chore)).cancel)
 
+        records = channel("audit records", DirectChannel if database.commits_at_once else Channel)
         service = Service(
             settings=settings,
             registry=registry,
             guard=Guard(settings, channel("credentials")),
             rate_limit=RateLimit(settings.rate_limit),
             body_limit=BodyLimit(settings),
-            audit=AuditTrail(channel("audit records"), settings.audit_inputs) if settings.audit else None,
+            audit=AuditTrail(records, settings.audit_inputs) if settings.audit else None,
             audit_reader=channel("audit queries"),
             metrics=Metrics(registry),
             request_log=RequestLog() if settings.log_requests else None,

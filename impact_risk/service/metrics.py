@@ -51,14 +51,14 @@ class Metrics:
     def count(self, exchange: Exchange, endpoint: str, status: int, seconds: float) -> None:
         name = version = ""
         if exchange.answered:
-            model, patients, answers = exchange.answered
+            model, answers, _, refused_rows = exchange.answered
             name, version = model.name, model.version
             if status < 300:
                 if not self._untallied:
                     asyncio.get_running_loop().call_later(_TALLY_SECONDS, self.tally)
                 self._untallied.setdefault((endpoint, model), []).extend([a["missing"] for a in answers])
-                if patients.faults:
-                    rows = ({fault.code for fault in faults} for faults in patients.faults.values())
+                if refused_rows:
+                    rows = ({fault.code for fault in faults} for faults in refused_rows.values())
                     for code, refused in Tally(chain.from_iterable(rows)).items():
                         self._refusals(endpoint, code).inc(refused)
         for code in set(exchange.refusal_codes):

@@ -9,12 +9,13 @@ if TYPE_CHECKING:
     from starlette.requests import Request
     from starlette.types import Scope
 
+    from impact_risk.schemas.errors import Fault
     from impact_risk.scoring.answers import Answer
     from impact_risk.scoring.model import Model
-    from impact_risk.scoring.records import Patients
+    from impact_risk.scoring.records import Reading
     from impact_risk.service.access.guard import Guard
     from impact_risk.service.audit.trail import AuditTrail
-    from impact_risk.service.database.connections import Channel
+    from impact_risk.service.database.channels import Channel
     from impact_risk.service.limits import BodyLimit, RateLimit
     from impact_risk.service.logs import RequestLog
     from impact_risk.service.metrics import Metrics
@@ -37,9 +38,11 @@ class Service:
 
 class Answered(NamedTuple):
     model: Model
-    patients: Patients
     answers: list[Answer]
-    """One for each row of the patients' matrix."""
+    readings: list[list[Reading]]
+    """One for each answer."""
+    faults: dict[int, list[Fault]]
+    """Of those who got none, by position among all the patients."""
 
 
 @dataclass(slots=True)

@@ -20,6 +20,8 @@ _Result = TypeVar("_Result")
 MAX_REQUESTS_A_LANE = 64
 _SWITCH_SECONDS = 0.0005
 _COLLECT_SECONDS = 20
+_OBJECTS_IN_FLIGHT = 20_000
+"""Requests that are waiting hold about this many, and are no reason to look for cycles."""
 
 current_request: ContextVar[Scope] = ContextVar("current_request")
 _tickets = count()
@@ -104,12 +106,14 @@ async def run_heavy(work: Callable[[], _Result], lane: str | None = None) -> _Re
 @contextmanager
 def favouring_light_requests() -> Iterator[None]:
     """Let the event loop take the GIL back sooner, and spare the collector all that start-up has built."""
-    interval = sys.getswitchinterval()
+    interval, thresholds = sys.getswitchinterval(), gc.get_threshold()
     sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.set_threshold(_OBJECTS_IN_FLIGHT)
     gc.freeze()
     gc.enable()
     try:
         yield
     finally:
         gc.unfreeze()
+        gc.set_threshold(*thresholds)
         sys.setswitchinterval(interval)

@@ -1,4 +1,5 @@
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from uuid import UUID, uuid4
@@ -100,6 +101,33 @@ def test_an_answer_that_cannot_be_recorded_is_withheld(site, tmp_path):
         assert (refused.status_code, refused.json()["code"]) == (503, "database_unavailable")
         assert "risk" not in refused.json() and refused.headers["retry-after"]
         outsider.execute("ALTER TABLE away RENAME TO predictions")
+        assert client.post("/score", json=REQUEST).status_code == 200
+    assert len(site.records()) == 1
+
+
+@pytest.mark.parametrize("sync", [False, True])
+def test_a_locked_sqlite_file_holds_up_only_the_answers_that_need_a_record(site, tmp_path, sync):
+    with (
+        site.client(sqlite_sync_every_commit=sync) as client,
+        closing(sqlite3.connect(tmp_path / "impact.db", isolation_level=None)) as outsider,
+        ThreadPoolExecutor() as threads,
+    ):
+        assert client.post("/score", json=REQUEST).status_code == 200
+        outsider.execute("BEGIN IMMEDIATE")
+        waiting = threads.submit(client.post, "/score", json=REQUEST)
+        for _ in range(100):
+            assert client.get("/health/live").status_code == 200
+        assert not waiting.done()
+        outsider.execute("ROLLBACK")
+        assert waiting.result().status_code == 200
+    assert len(site.records()) == 2
+
+
+def test_an_sqlite_file_that_stays_locked_gives_503_and_then_recovery(site, tmp_path):
+    with site.client() as client, closing(sqlite3.connect(tmp_path / "impact.db")) as outsider:
+        outsider.execute("BEGIN IMMEDIATE")
+        assert client.post("/score", json=REQUEST).status_code == 503
+        outsider.rollback()
         assert client.post("/score", json=REQUEST).status_code == 200
     assert len(site.records()) == 1
 

@@ -10,7 +10,7 @@ from starlette.types import Scope
 from impact_risk.service.access.callers import SCOPES, Caller
 from impact_risk.service.access.keys import KEY_PREFIX, Keyring
 from impact_risk.service.access.rules import is_cds_hooks
-from impact_risk.service.database.connections import Channel
+from impact_risk.service.database.channels import Channel
 from impact_risk.service.errors import Forbidden, Unauthenticated
 from impact_risk.service.settings import Settings, is_loopback
 

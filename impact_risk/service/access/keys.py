@@ -13,7 +13,7 @@ from sqlalchemy.exc import IntegrityError
 
 from impact_risk.schemas.errors import quote
 from impact_risk.service.access.callers import Caller, digest
-from impact_risk.service.database.connections import Channel
+from impact_risk.service.database.channels import Channel
 from impact_risk.service.database.tables import api_keys
 from impact_risk.service.errors import BadSetUp
 

@@ -14,7 +14,7 @@ from sqlalchemy.exc import IntegrityError
 
 from impact_risk.schemas.errors import shorten
 from impact_risk.service.access.callers import AUDIT, METRICS, PREDICT, Caller, digest
-from impact_risk.service.database.connections import Channel
+from impact_risk.service.database.channels import Channel
 from impact_risk.service.database.tables import spent_tokens
 from impact_risk.service.errors import IssuerUnavailable, Unauthenticated
 

@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 
 from impact_risk.schemas.inputs import InputSpec
 from impact_risk.scoring.records import Reading
-from impact_risk.service.database.connections import Channel
+from impact_risk.service.database.channels import Channel
 from impact_risk.service.database.tables import predictions
 from impact_risk.service.errors import DatabaseUnavailable
 from impact_risk.service.request_ids import time_of
@@ -51,11 +51,11 @@ class AuditTrail:
 
     def _rows(self, exchange: Exchange, answered: Answered, endpoint: str) -> Iterator[_Row]:
         """In the order of the table's columns."""
-        model, patients, answers = answered
+        model, answers, all_readings, refused = answered
         time = time_of(exchange.microseconds).isoformat(" ", "microseconds")
         positions = count()
-        for answer, readings in zip(answers, patients.readings, strict=True):
-            while (position := next(positions)) in patients.faults:
+        for answer, readings in zip(answers, all_readings, strict=True):
+            while (position := next(positions)) in refused:
                 pass
             yield (
                 exchange.request_id,

@@ -84,8 +84,8 @@ def _results(patients: list[Any], answer_slice: AnswerSlice) -> tuple[list[Answe
     checked = [_id_and_faults(patient) for patient in patients]
     malformed = {position: faults for position, (_, faults) in enumerate(checked) if faults}
     records: Records = [{} if at in malformed else patient["inputs"] for at, patient in enumerate(patients)]
-    _, read, answers = answer_slice(records, malformed)
-    each, faults = iter(answers), read.faults
+    _, answers, _, faults = answer_slice(records, malformed)
+    each = iter(answers)
     results = [
         {"id": own_id, **(_error(faults[position]) if position in faults else next(each))}
         for position, (own_id, _) in enumerate(checked)

@@ -9,18 +9,21 @@ from impact_risk.schemas.errors import Fault, refusal
 from impact_risk.schemas.requests import ScoreOptions
 from impact_risk.scoring.answers import Answer, Job
 from impact_risk.scoring.model import Model
+from impact_risk.service.predictions.pool import Pool
+from impact_risk.service.registry import Registry
 from impact_risk.service.state import Answered, exchange_of, service_of
 from impact_risk.service.workload import run_heavy
 
 Records = Sequence[Mapping[str, Any]]
 Faults = Mapping[int, list[Fault]]
 AnswerSlice = Callable[[Records, Faults], Answered]
-"""Takes records, and those already refused. `Answered.patients.faults` has all who get no answer."""
+"""Takes records, and those already refused. `Answered.faults` has all who get no answer."""
 
 _Result = TypeVar("_Result")
 _LIGHT_PATIENTS = 8
 _NOTED = ("horizon_years", "risk", "missing")
 """What the audit trail and the metrics read of an answer."""
+_pool: Pool[Mapping[str, Any], Answered] = Pool()
 
 
 async def answer_patient(
@@ -29,16 +32,32 @@ async def answer_patient(
     registry, exchange = service_of(request).registry, exchange_of(request)
     model = await registry.get(options.model, options.version)
 
-    def work() -> Answered:
-        patients = model.reader.read([inputs], registry.input_names)
-        if faults := _option_faults(model, options):
-            raise refusal(faults + patients.faults.get(0, []))
-        return Answered(model, patients, job(model, patients, options))
+    def answer_together(records: Records) -> dict[int, Answered]:
+        try:
+            _, answers, readings, faults = _answer(registry, model, job, options, records)
+        except Exception:
+            return {}  # Each is then answered alone, so that it falls on the right one.
+        rows = (row for row in range(len(records)) if row not in faults)
+        return {
+            row: Answered(model, [answer], [own], {})
+            for row, answer, own in zip(rows, answers, readings, strict=True)
+        }
 
-    _, patients, answers = exchange.answered = await run_heavy(work) if _is_heavy(options, 1) else work()
-    if patients.faults:
-        raise refusal(patients.faults[0])
-    return {"request_id": exchange.request_id, **answers[0]}
+    def answer_alone() -> Answered:
+        if faults := _option_faults(model, options):
+            raise refusal(faults + model.reader.read([inputs], registry.input_names).faults.get(0, []))
+        return _answer(registry, model, job, options, [inputs])
+
+    if _is_heavy(options, 1):
+        answered = await run_heavy(answer_alone)
+    else:
+        question = (model, job, *{**vars(options), "inputs": None}.values())
+        # A refusal is worked out alone too, as its hints draw on an allowance that a batch shares.
+        answered = await _pool.share(question, inputs, answer_together) or answer_alone()
+    exchange.answered = answered
+    if answered.faults:
+        raise refusal(answered.faults[0])
+    return {"request_id": exchange.request_id, **answered.answers[0]}
 
 
 async def answer_patients(
@@ -49,25 +68,38 @@ async def answer_patients(
     model = await service.registry.get(options.model, options.version)
     if faults := _option_faults(model, options):
         raise refusal(faults)
-    noted = Answered(model, model.reader.read([]), [])
+    noted, keep_inputs = Answered(model, [], [], {}), service.settings.audit_inputs
 
     def answer_slice(records: Records, refused: Faults) -> Answered:
-        patients = model.reader.read(records, service.registry.input_names, refused)
-        answers = job(model, patients, options)
-        earlier = len(noted.answers) + len(noted.patients.faults)
-        noted.patients.faults.update({earlier + row: each for row, each in patients.faults.items()})
-        noted.patients.readings += patients.readings if service.settings.audit_inputs else [[]] * len(answers)
+        _, answers, readings, faults = answered = _answer(
+            service.registry, model, job, options, records, refused
+        )
+        earlier = len(noted.answers) + len(noted.faults)
+        noted.faults.update({earlier + row: each for row, each in faults.items()})
+        noted.readings.extend(readings if keep_inputs else [[]] * len(answers))
         noted.answers.extend({key: answer[key] for key in _NOTED} for answer in answers)
-        return Answered(model, patients, answers)
+        return answered
 
     result = await run_heavy(lambda: use(answer_slice)) if _is_heavy(options, count) else use(answer_slice)
     exchange_of(request).answered = noted
     return result
 
 
+def _answer(
+    registry: Registry,
+    model: Model,
+    job: Job,
+    options: ScoreOptions,
+    records: Records,
+    refused: Faults | None = None,
+) -> Answered:
+    patients = model.reader.read(records, registry.input_names, refused)
+    return Answered(model, job(model, patients, options), patients.readings, patients.faults)
+
+
 def _option_faults(model: Model, options: ScoreOptions) -> list[Fault]:
-    return model.option_faults(options.horizon_years, getattr(options, "reference", "population"))
+    return model.option_faults(options.horizon_years, vars(options).get("reference", "population"))
 
 
 def _is_heavy(options: ScoreOptions, patients: int) -> bool:
-    return patients > _LIGHT_PATIENTS or getattr(options, "method", None) == "sampled"
+    return patients > _LIGHT_PATIENTS or vars(options).get("method") == "sampled"
