@@ -95,7 +95,7 @@ class Settings(BaseSettings):
     """Each trusted CDS client's `iss`, and where its public keys are."""
     cors_origins: Annotated[list[Annotated[str, AfterValidator(_origin)]], NoDecode, _Listed] = []
 
-    rate_limit: float = Field(default=25_000, ge=0, allow_inf_nan=False)
+    rate_limit: float = Field(default=50_000, ge=0, allow_inf_nan=False)
     """Requests a second, for one client at one worker. 0 is no limit."""
     max_body_bytes: int = Field(default=256 * 2**10, gt=0)
     max_bulk_body_bytes: int = Field(default=64 * 2**20, gt=0)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from impact_risk.schemas.errors import ImpactError
+from impact_risk.service.commands.lean import NUMBA_EXTRAS, without
 from impact_risk.tables.arguments import add_matching_options, add_read_options, read_options
 
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
@@ -47,24 +48,16 @@ def _thread_count(text: str) -> int:
     return int(text)
 
 
-class _Unneeded:
-    """Where they are installed, Arrow imports pandas and Numba the others: half of a short run's time."""
-
-    def find_spec(self, name: str, *_: Any, **__: Any) -> None:
-        if name in ("pandas", "scipy.linalg", "cffi"):
-            raise ModuleNotFoundError(f"impact score does without {name}", name=name)
-
-
 def run(arguments: Namespace) -> None:
     if "numpy" in sys.modules:  # Called from a program, whose process is not ours to tune.
         _score(arguments)
         return
     if isinstance(sys.stdout, TextIOWrapper):  # Not every terminal can show a unit such as 10⁶/µL.
         sys.stdout.reconfigure(errors="replace")
-    sys.meta_path.insert(0, _Unneeded())
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    _score(arguments)
+    with without("pandas", *NUMBA_EXTRAS):  # Arrow would import pandas.
+        _score(arguments)
     gc.freeze()  # Or Python would search them all once more on its way out.
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from impact_risk.service.commands.lean import NUMBA_EXTRAS, without
 from impact_risk.service.errors import BadSetUp, DatabaseUnavailable
 
 if TYPE_CHECKING:
@@ -73,6 +74,10 @@ def run(arguments: argparse.Namespace) -> None:
 def create_worker() -> "FastAPI":
     # Starting makes objects that all stay. The collector is turned on again when the models are loaded.
     gc.disable()
+    with without(*NUMBA_EXTRAS):
+        from numba.core.registry import cpu_target
+
+        cpu_target.target_context.refresh()  # As the first kernel would.
     from impact_risk.service.app import create_app
 
     logging.captureWarnings(True)
