@@ -6,10 +6,10 @@ import shutil
 import subprocess
 import sys
 
-from benchmarks import interfaces, kernels, service
+from benchmarks import batches, interfaces, kernels, service
 from benchmarks.workload import SHIPPED_MODELS
 
-PARTS = ("kernels", "service", "interfaces", "fhir", "files")
+PARTS = ("kernels", "service", "batches", "interfaces", "fhir", "files")
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=...", description="Time impact-risk beside its peers.")
 parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
@@ -31,6 +31,8 @@ if "kernels" in arguments.only:
     kernels.run([arguments.model] if arguments.model else SHIPPED_MODELS.names(), arguments.seed)
 if "service" in arguments.only:
     service.run(served, arguments.seed, arguments.seconds)
+if "batches" in arguments.only:
+    batches.run(served, arguments.seed)
 if "interfaces" in arguments.only:
     interfaces.run(served, arguments.seed)
 for part in ("fhir", "files"):

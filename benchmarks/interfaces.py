@@ -7,13 +7,12 @@ from typing import Any
 
 import httpx
 
+from benchmarks.batches import BATCH_SIZES
 from benchmarks.measure import duration, median_seconds, print_table
-from benchmarks.patients import as_inputs, varied_patients
+from benchmarks.patients import as_batch, as_inputs, varied_patients
 from benchmarks.service import PATHS, our_server
 from benchmarks.workload import SHIPPED_MODELS
 from tests.servers import IMPACT
-
-_BATCH_SIZES = (100, 10_000)
 
 
 def run(name: str, seed: int) -> None:
@@ -22,8 +21,8 @@ def run(name: str, seed: int) -> None:
 
 def _rows(name: str, seed: int) -> Iterator[tuple[str, str]]:
     model = SHIPPED_MODELS.load(name)
-    inputs = [as_inputs(model, row) for row in varied_patients(model, max(_BATCH_SIZES), seed)]
-    singles = [{"model": name, "inputs": each} for each in inputs[:500]]
+    patients = varied_patients(model, max(BATCH_SIZES), seed)
+    singles = [{"model": name, "inputs": as_inputs(model, row)} for row in patients[:500]]
 
     with (
         our_server({}, True) as (running, key),
@@ -54,11 +53,10 @@ def _rows(name: str, seed: int) -> Iterator[tuple[str, str]]:
         for path in (PATHS["shap"], PATHS["lime"], "/explain/curve"):
             yield f"`{path}` as SVG", post(path, singles, "image/svg+xml")
         for path in PATHS.values():
-            for size in _BATCH_SIZES:
-                patients = [{"id": str(row), "inputs": each} for row, each in enumerate(inputs[:size])]
+            for size in BATCH_SIZES:
                 yield (
                     f"`{path}/batch`, {size:,} patients",
-                    post(f"{path}/batch", [{"model": name, "patients": patients}]),
+                    post(f"{path}/batch", [as_batch(model, patients[:size])]),
                 )
         for path in ("/openapi.json", f"/models/{name}", f"/models/{name}/effects"):
             url = running.url + path

@@ -25,6 +25,11 @@ def varied_patients(model: Model, count: int, seed: int) -> Matrix:
     return matrix
 
 
+def as_batch(model: Model, matrix: Matrix) -> dict[str, Any]:
+    patients = [{"id": str(number), "inputs": as_inputs(model, row)} for number, row in enumerate(matrix)]
+    return {"model": model.name, "patients": patients}
+
+
 def as_inputs(model: Model, row: Matrix) -> dict[str, Any]:
     values = zip(model.inputs, row.tolist(), strict=True)
     return {spec.name: as_json_input(spec, round(value, 2)) for spec, value in values if not np.isnan(value)}

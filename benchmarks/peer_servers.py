@@ -18,6 +18,11 @@ Request = Callable[[str, int], tuple[str, Any]]
 """The path and body that ask a job of one patient."""
 
 
+def fastapi_command(port: int) -> list[object]:
+    uvicorn = programs("libraries") / "uvicorn"
+    return [uvicorn, "benchmarks.peers.fastapi_server:app", "--no-access-log", "--port", port]
+
+
 def peer_rates(work: Workload, seconds: int) -> dict[str, dict[str, float]]:
     inputs = [as_inputs(work.model, row) for row in work.patients]
     rows = [[None if math.isnan(value) else value for value in row] for row in work.patients.tolist()]
@@ -33,7 +38,6 @@ def peer_rates(work: Workload, seconds: int) -> dict[str, dict[str, float]]:
         with server(command, port, ready, env) as running:
             return {job: _rate(work, running.url, job, request, seconds) for job in jobs}
 
-    uvicorn = [programs("libraries") / "uvicorn", "benchmarks.peers.fastapi_server:app", "--no-access-log"]
     bentoml = [
         programs("bentoml") / "bentoml",
         "serve",
@@ -55,7 +59,7 @@ def peer_rates(work: Workload, seconds: int) -> dict[str, dict[str, float]]:
 
     return {
         "FastAPI": rates(
-            [*uvicorn, "--port", port],
+            fastapi_command(port),
             "/openapi.json",
             lambda job, row: (f"/{job}", {"model": work.model.name, "inputs": inputs[row]}),
             (*JOBS, "nothing"),

@@ -17,7 +17,7 @@ from tests.servers import IMPACT, free_port
 
 PATHS = {"score": "/score", "shap": "/explain/shap", "lime": "/explain/lime", "consistency": "/consistency"}
 _TARGETS = {"score": 2, "shap": 20, "lime": 100, "consistency": 100}
-_LIKE_THE_PEERS = {"IMPACT_AUDIT": "false", "IMPACT_LOG_REQUESTS": "false", "IMPACT_RATE_LIMIT": "0"}
+LIKE_THE_PEERS = {"IMPACT_AUDIT": "false", "IMPACT_LOG_REQUESTS": "false", "IMPACT_RATE_LIMIT": "0"}
 
 
 @contextmanager
@@ -42,7 +42,7 @@ def run(name: str, seed: int, seconds: int) -> None:
     bodies = [{"model": name, "inputs": as_inputs(work.model, row)} for row in work.patients]
     bare, audited, p99 = {}, {}, {}
     # The two take turns, so that a change in the machine's speed falls on both.
-    with our_server(_LIKE_THE_PEERS, False) as (plain, _), our_server({}, True) as (default, key):
+    with our_server(LIKE_THE_PEERS, False) as (plain, _), our_server({}, True) as (default, key):
         for job, path in PATHS.items():
             bare[job] = drive(plain.url + path, bodies, seconds).rate
             audited[job] = drive(default.url + path, bodies, seconds, key).rate

@@ -42,6 +42,10 @@ class PeerModel:
     def shap(self, matrix: np.ndarray) -> np.ndarray:
         return self.tree_explainer.shap_values(matrix, check_additivity=False)
 
+    def contributions(self, matrix: np.ndarray) -> np.ndarray:
+        data = xgboost.DMatrix(matrix, nthread=1)
+        return self.booster.predict(data, pred_contribs=True, validate_features=False)
+
     def lime(self, row: np.ndarray) -> np.ndarray:
         return sample_lime(self.margin, self._bins, self._categorical, row, 5000, seed=0)[1]
 
@@ -64,3 +68,12 @@ class PeerModel:
             answer["sign_agreement"] = float(np.mean(np.sign(answer["shap"]) == np.sign(answer["lime"])))
             answer["spearman"] = float(spearmanr(answer["shap"], answer["lime"]).statistic)
         return answer
+
+    def answer_batch(self, job: str, ids: list[str], rows: list[list[float]]) -> list[dict[str, Any]]:
+        matrix, (intercept, slope) = np.array(rows, np.float32), self._line
+        risks = expit(intercept + slope * self.margin(matrix)).tolist()
+        results = [{"id": each, "risk": risk} for each, risk in zip(ids, risks, strict=True)]
+        if job == "shap":
+            for result, values in zip(results, (slope * self.contributions(matrix)).tolist(), strict=True):
+                result["shap"] = values
+        return results

@@ -7,7 +7,6 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 import shapiq
-import xgboost
 from woodelf.explainer import WoodelfExplainer
 
 from benchmarks.measure import median_seconds, seconds_of
@@ -42,15 +41,11 @@ def main() -> None:
     def by_shapiq(explainer: shapiq.TreeExplainer) -> Explain:
         return lambda rows: np.array([explainer.explain(row).get_n_order_values(1) for row in rows])
 
-    def contributions(rows: np.ndarray) -> np.ndarray:
-        data = xgboost.DMatrix(rows, nthread=1)
-        return model.booster.predict(data, pred_contribs=True, validate_features=False)
-
     explainers: dict[str, Explain] = {
         "shap": model.shap,
         "shapiq": by_shapiq(interventional),
         "shapiq, path-dependent": by_shapiq(path_dependent),
-        "pred_contribs": contributions,
+        "pred_contribs": model.contributions,
     }
     singles = explainers | {"lime": lambda rows: np.array([model.lime(row) for row in rows])}
     singles["inplace_predict"] = model.margin

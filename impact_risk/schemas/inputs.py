@@ -99,7 +99,7 @@ class InputSpec(Frozen):
         return 2 if self.type == "boolean" else len(self.choices)
 
     @cached_property
-    def _units_by_spelling(self) -> dict[str, Unit]:
+    def units_by_spelling(self) -> dict[str, Unit]:
         exact = {spelling: unit for unit in self.units for spelling in unit.spellings}
         return {unit_key(spelling): unit for spelling, unit in exact.items()} | exact
 
@@ -118,7 +118,7 @@ class InputSpec(Frozen):
         return loose | {choice.value: level for level, choice in levels}
 
     def find_unit(self, spelling: str) -> Unit | None:
-        units = self._units_by_spelling
+        units = self.units_by_spelling
         return units.get(spelling) or units.get(unit_key(spelling))
 
     def find_level(self, spelling: str) -> int | None:

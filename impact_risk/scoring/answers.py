@@ -1,9 +1,11 @@
 """The jobs. Each gives one answer a patient, in the shape of its class in `schemas.responses`."""
 
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import compress, pairwise
 from math import exp
 from typing import Any
+
+import numpy as np
 
 from impact_risk.schemas.errors import Fault, refusal
 from impact_risk.schemas.requests import (
@@ -29,9 +31,10 @@ def score(model: Model, patients: Patients, options: ScoreOptions) -> list[Answe
     horizon = model.horizon(options.horizon_years)
     answers, margins, risks = _predict(model, patients, horizon)
     years = [str(each.years) for each in model.calibrations if each.years is not None]
+    event = wording.event(model.manifest.outcome, model.calibrations[horizon].years)
     for answer, by_horizon in zip(answers, risks, strict=True):
-        people, out_of, text = wording.frequency(answer["risk"])
-        answer["summary"] = wording.summary(model.manifest.outcome, answer["horizon_years"], answer["risk"])
+        people, out_of, text = wording.frequency(by_horizon[horizon])
+        answer["summary"] = wording.expectation(event, text)
         answer["frequency"] = {"people": people, "out_of": out_of, "text": text}
         answer["risk_by_horizon"] = dict(zip(years, by_horizon, strict=True)) if years else None
         words = map(wording.in_words, by_horizon)
@@ -167,14 +170,12 @@ def _predict(
             "model": identity,
             "horizon_years": years,
             "risk": by_horizon[horizon],
-            "missing": [
-                name for name, each in zip(model.input_names, readings, strict=True) if each[1] is None
-            ],
+            "missing": list(compress(model.input_names, is_unknown)),
             "coverage": coverage,
             "warnings": warnings,
         }
-        for by_horizon, coverage, readings, warnings in zip(
-            risks, coverages, patients.readings, patients.warnings, strict=True
+        for by_horizon, coverage, is_unknown, warnings in zip(
+            risks, coverages, np.isnan(patients.matrix).tolist(), patients.warnings, strict=True
         )
     ]
     return answers, margins, risks

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from math import inf, nan
-from typing import Any
+from operator import itemgetter
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -20,7 +22,7 @@ MAX_UNKNOWN_NAMES = 50
 Reading = tuple[float, Any, Unit | None]
 """A value as the model reads it, the same as it is shown to the caller, and the caller's unit."""
 _UNKNOWN: Reading = (nan, None, None)
-_LARGEST = 1e300
+_SMALLEST, _LARGEST = -1e300, 1e300
 
 
 class _Unreadable(Exception):
@@ -82,7 +84,7 @@ class RecordReader:
                     unknown_name = unknown_name or self._unknown_name_finder(other_inputs)
                     faults[row].append(unknown_name(name))
 
-        values = np.array([reading[0] for each in readings for reading in each], np.float64)
+        values = np.fromiter(map(itemgetter(0), chain.from_iterable(readings)), np.float64)
         matrix, verdicts = self._screen.run(values.reshape(len(records), len(self._specs)))
         rows, columns = verdicts.nonzero()
         for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
@@ -122,6 +124,7 @@ class RecordReader:
 def _reader_of(spec: InputSpec) -> Callable[[Any], Reading]:
     name, own_unit, is_bare = spec.name, spec.unit, spec.type != "quantity"
     units = " or ".join(unit.code for unit in spec.units)
+    units_by_spelling = spec.units_by_spelling
 
     def read_boolean(given: Any) -> Reading:
         if type(given) is not bool:
@@ -135,36 +138,42 @@ def _reader_of(spec: InputSpec) -> Callable[[Any], Reading]:
             raise _Unreadable("unknown_choice", f"{name} must be one of: {choices}.")
         return float(level), spec.choices[level].value, None
 
-    def read_number(given: Any) -> float:
+    def refuse_number(given: Any) -> NoReturn:
         if type(given) is not float and type(given) is not int:
             kind = {bool: "true or false", str: "text", list: "a list"}.get(type(given), "an object")
             raise _Unreadable("wrong_type", f"{name} must be a number, not {kind}.")
-        if not -_LARGEST < given < _LARGEST:
-            problem = "is too large" if -inf < given < inf else "must be a finite number, or null if unknown"
-            raise _Unreadable("not_finite", f"{name} {problem}.")
-        return float(given)
+        problem = "is too large" if -inf < given < inf else "must be a finite number, or null if unknown"
+        raise _Unreadable("not_finite", f"{name} {problem}.")
 
-    def read_amount(given: Any) -> Reading:
-        if type(given) is float and is_bare and -_LARGEST < given < _LARGEST:
-            return given, given, own_unit
-        if type(given) is not dict or not own_unit:
-            number = read_number(given)
-            if spec.type == "quantity":
-                raise _Unreadable(
-                    "missing_unit", f'{name} needs its unit ({units}): {{"value": …, "unit": …}}.'
-                )
-            return number, given, own_unit
-        value, spelling = given.get("value"), given.get("unit")
+    def read_unit(given: dict[str, Any]) -> Unit | None:
+        """None where the value is unknown."""
+        spelling = given.get("unit")
         if "value" not in given or len(given) > 1 + ("unit" in given):
             raise _Unreadable("wrong_type", f'{name} takes the keys "value" and "unit", and no others.')
-        if value is None:
-            return _UNKNOWN
-        if spelling is None and spec.type == "quantity":
+        if given["value"] is None:
+            return None
+        if spelling is None and not is_bare:
             raise _Unreadable("missing_unit", f'{name} needs a "unit": {units}.')
         unit = own_unit if spelling is None else spec.find_unit(spelling) if type(spelling) is str else None
         if unit is None:
             message = f"{name} cannot be in {quote(str(spelling))}: use {units}. {spec.help or ''}"
             raise _Unreadable("wrong_unit", message.strip())
-        return unit.to_model(read_number(value)), value, unit
+        return unit
+
+    def read_amount(given: Any) -> Reading:
+        value, unit = given, None
+        if type(given) is dict and own_unit:
+            value, spelling = given.get("value"), given.get("unit")
+            if value is not None and type(spelling) is str and len(given) == 2:
+                unit = units_by_spelling.get(spelling)
+            if not (unit := unit or read_unit(given)):
+                return _UNKNOWN
+        if (type(value) is not float and type(value) is not int) or not _SMALLEST < value < _LARGEST:
+            refuse_number(value)
+        if unit:
+            return unit.to_model(value), value, unit
+        if not is_bare:
+            raise _Unreadable("missing_unit", f'{name} needs its unit ({units}): {{"value": …, "unit": …}}.')
+        return float(value), value, own_unit
 
     return {"boolean": read_boolean, "choice": read_choice}.get(spec.type, read_amount)

@@ -49,7 +49,11 @@ def event(outcome: str, years: int | None) -> str:
 
 
 def summary(outcome: str, years: int | None, risk: float, whom: str = LIKE_YOU) -> str:
-    return f"The model expects {event(outcome, years)} in {in_words(risk)} {whom}."
+    return expectation(event(outcome, years), in_words(risk), whom)
+
+
+def expectation(what: str, how_many: str, whom: str = LIKE_YOU) -> str:
+    return f"The model expects {what} in {how_many} {whom}."
 
 
 def peer_comparison(group: str, mean_risk: float, percentile: float, risk: float) -> str:

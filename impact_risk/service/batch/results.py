@@ -10,11 +10,17 @@ from typing import Any
 
 import numpy as np
 import orjson
-from pydantic import ValidationError
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
-from impact_risk.schemas.batch import FEWEST_SAMPLES_COUNTED, MAX_BATCH_LIME_SAMPLES, MAX_PATIENTS, Patient
+from impact_risk.schemas.batch import (
+    FEWEST_SAMPLES_COUNTED,
+    MAX_BATCH_LIME_SAMPLES,
+    MAX_PATIENTS,
+    Patient,
+    PatientId,
+)
 from impact_risk.schemas.errors import Fault, refusal
 from impact_risk.schemas.requests import LimeOptions, ScoreOptions
 from impact_risk.scoring.answers import Answer, Job
@@ -30,6 +36,7 @@ _BAD_ID = Fault(
     "id", "invalid_value", "id must be text of up to 256 characters, or a whole number below 2^53."
 )
 _NOT_AN_OBJECT = Fault("patient", "wrong_type", 'A patient must be an object: {"id": …, "inputs": {…}}.')
+_check_id = TypeAdapter(PatientId, config=ConfigDict(strict=True)).validator.validate_python
 
 
 async def answer_batch(
@@ -129,6 +136,11 @@ def _check_size(options: ScoreOptions, patients: int) -> None:
 def _id_and_faults(patient: Any) -> tuple[Any, list[Fault]]:
     if type(patient) is not dict:
         return None, [_NOT_AN_OBJECT]
+    if type(patient.get("inputs")) is dict and len(patient) == 1 + ("id" in patient):
+        try:
+            return _check_id(patient.get("id")), []
+        except ValidationError:
+            return None, [_BAD_ID]
     # The inputs are the model's to check, and a few stray keys are enough to name.
     outline = dict(islice(patient.items(), _MOST_FAULTS))
     outline |= {key: patient[key] for key in Patient.model_fields if key in patient}

@@ -21,8 +21,6 @@ AnswerSlice = Callable[[Records, Faults], Answered]
 
 _Result = TypeVar("_Result")
 _LIGHT_PATIENTS = 8
-_NOTED = ("horizon_years", "risk", "missing")
-"""What the audit trail and the metrics read of an answer."""
 _pool: Pool[Mapping[str, Any], Answered] = Pool()
 
 
@@ -77,7 +75,7 @@ async def answer_patients(
         earlier = len(noted.answers) + len(noted.faults)
         noted.faults.update({earlier + row: each for row, each in faults.items()})
         noted.readings.extend(readings if keep_inputs else [[]] * len(answers))
-        noted.answers.extend({key: answer[key] for key in _NOTED} for answer in answers)
+        noted.answers.extend(map(_noted, answers))
         return answered
 
     result = await run_heavy(lambda: use(answer_slice)) if _is_heavy(options, count) else use(answer_slice)
@@ -95,6 +93,11 @@ def _answer(
 ) -> Answered:
     patients = model.reader.read(records, registry.input_names, refused)
     return Answered(model, job(model, patients, options), patients.readings, patients.faults)
+
+
+def _noted(answer: Answer) -> Answer:
+    """What the audit trail and the metrics read."""
+    return {"horizon_years": answer["horizon_years"], "risk": answer["risk"], "missing": answer["missing"]}
 
 
 def _option_faults(model: Model, options: ScoreOptions) -> list[Fault]:
