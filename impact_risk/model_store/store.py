@@ -29,33 +29,20 @@ class ModelStore:
 
     def versions(self, name: str) -> list[str]:
         """By day of publication."""
-        if not re.fullmatch(MODEL_NAME_PATTERN, name) or not (folders := self._folders(name)):
-            raise unknown_model(name, self.names())
-        return sorted(folders)
+        return sorted(self._known_folders(name))
 
     def current_version(self, name: str) -> str:
         """The promoted version; failing that the shipped one, or the only one."""
-        versions = self.versions(name)
-        try:
-            version = (self.root / name / CURRENT_FILE).read_text("utf-8-sig", errors="replace").strip()
-        except FileNotFoundError:
-            candidates = _subfolders(self._layers[-1] / name, _VERSION_PATTERN) or versions
-            version = candidates[0] if len(candidates) == 1 else ""
-        except OSError as error:
-            raise DamagedModel(f"The current version of {name} cannot be read: {error.strerror}.") from error
-        if version not in versions:
-            fix = f"Run `impact models promote {name} VERSION` with one of: {', '.join(versions)}."
-            raise DamagedModel(f"Model {name} has no current version. {fix}")
-        return version
+        return self.folder(name).name
 
     def folder(self, name: str, version: str | None = None) -> Path:
-        versions = self.versions(name)
+        folders = self._known_folders(name)
         if version is None:
-            version = self.current_version(name)
-        elif version not in versions:
-            message = f"Model {name} has no version {quote(version)}. It has: {', '.join(versions)}."
+            version = self._current_of(name, sorted(folders))
+        elif version not in folders:
+            message = f"Model {name} has no version {quote(version)}. It has: {', '.join(sorted(folders))}."
             raise UnknownVersion(message, [Fault("version", UnknownVersion.code, message)])
-        return self._folders(name)[version]
+        return folders[version]
 
     def manifest(self, name: str, version: str | None = None) -> Manifest:
         return version_folder.read_manifest(self.folder(name, version))
@@ -89,6 +76,24 @@ class ModelStore:
             # The next release may ship another version, and this choice has to outlast it.
             self._write(name, version, {file.name: file.read_bytes() for file in folder.iterdir()})
         self._point_to(name, version)
+
+    def _current_of(self, name: str, versions: list[str]) -> str:
+        try:
+            version = (self.root / name / CURRENT_FILE).read_text("utf-8-sig", errors="replace").strip()
+        except FileNotFoundError:
+            candidates = _subfolders(self._layers[-1] / name, _VERSION_PATTERN) or versions
+            version = candidates[0] if len(candidates) == 1 else ""
+        except OSError as error:
+            raise DamagedModel(f"The current version of {name} cannot be read: {error.strerror}.") from error
+        if version not in versions:
+            fix = f"Run `impact models promote {name} VERSION` with one of: {', '.join(versions)}."
+            raise DamagedModel(f"Model {name} has no current version. {fix}")
+        return version
+
+    def _known_folders(self, name: str) -> dict[str, Path]:
+        if not re.fullmatch(MODEL_NAME_PATTERN, name) or not (folders := self._folders(name)):
+            raise unknown_model(name, self.names())
+        return folders
 
     def _folders(self, name: str) -> dict[str, Path]:
         return {

@@ -8,6 +8,7 @@ class ReadOptions(NamedTuple):
     encoding: str = "utf-8"
     sheet: str | None = None
     decimal: str | None = None
+    threads: int | None = None
 
 
 def add_read_options(parser: ArgumentParser) -> None:

@@ -1,10 +1,8 @@
 """Score a file into another, a chunk at a time."""
 
-import os
 import shutil
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -22,9 +20,7 @@ from impact_risk.tables.formats import open_table, writer_for
 from impact_risk.tables.headers import HeaderMatcher, header_of
 from impact_risk.tables.scorer import Cause, Question, Scored, TableScorer
 from impact_risk.tables.table import EXCEL_ROWS, Chunk, Table, TableError, text_schema
-
-# Each thread holds a chunk, and past this many they only wait for the one that reads.
-MOST_THREADS = 16
+from impact_risk.tables.threads import map_ahead
 
 
 @dataclass
@@ -52,7 +48,7 @@ class FileJob:
     def __init__(
         self, path: Path, model: Model, question: Question, matcher: HeaderMatcher, options: ReadOptions
     ) -> None:
-        self.path, self.model = path, model
+        self.path, self.model, self._threads = path, model, options.threads
         self._open = partial(open_table, path, matcher.recognise, options)
         self.table = table = self._open()
         self.columns = matcher.match(table.schema.names)
@@ -65,7 +61,7 @@ class FileJob:
         self.scorer = TableScorer(model, question, table.schema.names, self.columns, self.notation)
         self.scorer.check_sample(self.inputs_of(first))
 
-    def run(self, output: Path, threads: int | None, report: Callable[[int, float], None]) -> Tally:
+    def run(self, output: Path, report: Callable[[int, float], None]) -> Tally:
         """`report` hears how many rows are done, and what share of the file they are."""
         if output.exists() and output.samefile(self.path):
             raise TableError(f"The output would overwrite {self.path}. Choose another with --output.")
@@ -74,31 +70,20 @@ class FileJob:
             counts = accumulate(len(chunk.cells) for chunk in self._open().chunks)
             if any(count >= EXCEL_ROWS for count in counts):
                 raise TableError(f"Excel holds {EXCEL_ROWS - 1:,} rows below a header. Write CSV or Parquet.")
-        writer_class, tally, threads = writer_for(output), Tally(), threads or min(_cores(), MOST_THREADS)
+        writer_class, tally, decimal = writer_for(output), Tally(), self.notation.decimal or "."
+
+        def work(chunk: Chunk) -> tuple[Chunk, Scored, Any]:
+            scored = self.scorer.score(self.inputs_of(chunk))
+            return chunk, scored, writer.render(chunk, scored.results)
+
         with (
             _replacing(output) as draft,
-            closing(
-                writer_class(draft, self.table, self.scorer.schema, self.notation.decimal or ".")
-            ) as writer,
-            ThreadPoolExecutor(threads) as pool,
+            closing(writer_class(draft, self.table, self.scorer.schema, decimal)) as writer,
         ):
-            pending: deque[Future[tuple[Chunk, Scored, Any]]] = deque()
-
-            def work(chunk: Chunk) -> tuple[Chunk, Scored, Any]:
-                scored = self.scorer.score(self.inputs_of(chunk))
-                return chunk, scored, writer.render(chunk, scored.results)
-
-            def write_until(left: int) -> None:
-                while len(pending) > left:
-                    chunk, scored, rendered = pending.popleft().result()
-                    writer.write(rendered)
-                    tally.add(chunk, scored, self.scorer.prefix)
-                    report(tally.rows, chunk.progress)
-
-            for chunk in self.chunks:
-                pending.append(pool.submit(work, chunk))
-                write_until(threads + 1)
-            write_until(0)
+            for chunk, scored, rendered in map_ahead(work, self.chunks, self._threads):
+                writer.write(rendered)
+                tally.add(chunk, scored, self.scorer.prefix)
+                report(tally.rows, chunk.progress)
         return tally
 
     def inputs_of(self, chunk: Chunk) -> list[pa.Array]:
@@ -128,7 +113,3 @@ def _replacing(output: Path) -> Iterator[Path]:
         if output.exists():
             shutil.copymode(output, draft)
         draft.replace(output)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

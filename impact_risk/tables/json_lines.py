@@ -28,6 +28,7 @@ from impact_risk.tables.table import (
     spelt_floats,
     text_schema,
 )
+from impact_risk.tables.threads import map_ahead
 
 _BLOCK_CHARACTERS = 2**22
 _KEPT_BYTES = 2**26
@@ -50,7 +51,7 @@ def read(path: Path, recognise: Recognise, options: ReadOptions) -> Table:
     lines = records = 0
     kept: list[_Block] = []
     is_small = path.stat().st_size <= _KEPT_BYTES
-    for block in _blocks(path, options.encoding):
+    for block in _blocks(path, options):
         kept += [block] if is_small else []
         names |= dict.fromkeys(block.columns)
         lines, records = lines + block.line_count, records + len(block.lines)
@@ -59,7 +60,7 @@ def read(path: Path, recognise: Recognise, options: ReadOptions) -> Table:
     schema = text_schema(list(names))
 
     def chunks() -> Iterator[Chunk]:
-        for _, numbers, originals, columns in kept or _blocks(path, options.encoding):
+        for _, numbers, originals, columns in kept or _blocks(path, options):
             if len(numbers):
                 absent = pa.nulls(len(numbers))
                 cells = pa.record_batch([as_text(columns.get(name, absent)) for name in names], schema)
@@ -68,14 +69,22 @@ def read(path: Path, recognise: Recognise, options: ReadOptions) -> Table:
     return Table("jsonl", schema, chunks(), empty_rows=lines - records)
 
 
-def _blocks(path: Path, encoding: str) -> Iterator[_Block]:
-    with decoding(encoding), path.open(encoding=encoding) as file:
-        done = 0
-        while texts := file.readlines(_BLOCK_CHARACTERS):
-            lines = pc.utf8_trim(pa.array(texts, pa.string()), _PADDING)
-            filled = np.flatnonzero(pc.binary_length(lines).to_numpy())
-            lines, numbers, done = lines.take(filled), filled + done + 1, done + len(texts)
-            yield _Block(len(texts), numbers, lines, _flat_columns(lines) or _any_columns(numbers, lines))
+def _blocks(path: Path, options: ReadOptions) -> Iterator[_Block]:
+    def read_texts() -> Iterator[tuple[int, list[str]]]:
+        with decoding(options.encoding), path.open(encoding=options.encoding) as file:
+            done = 0
+            while texts := file.readlines(_BLOCK_CHARACTERS):
+                yield done, texts
+                done += len(texts)
+
+    return map_ahead(lambda each: _parsed(*each), read_texts(), options.threads)
+
+
+def _parsed(lines_before: int, texts: list[str]) -> _Block:
+    lines = pc.utf8_trim(pa.array(texts, pa.string()), _PADDING)
+    filled = np.flatnonzero(pc.binary_length(lines).to_numpy())
+    lines, numbers = lines.take(filled), filled + lines_before + 1
+    return _Block(len(texts), numbers, lines, _flat_columns(lines) or _any_columns(numbers, lines))
 
 
 def _flat_columns(lines: pa.Array) -> dict[str, pa.Array] | None:

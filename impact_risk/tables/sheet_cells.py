@@ -1,5 +1,6 @@
 """A workbook's cells. Calamine reads the values, and a pass over the XML finds what it does not report."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -24,6 +25,7 @@ Row = tuple[list[Any], dict[int, NumberFormat]]
 EPOCH = datetime(1899, 12, 30)
 # Calamine gives memory to every cell up to the last one in use, even if that is a stray in the far corner.
 _MOST_CELLS = 50_000_000
+_BLOCK_BYTES = 2**20
 
 
 @dataclass
@@ -146,6 +148,19 @@ def _scan(archive: ZipFile, part: str, formats: dict[str | None, NumberFormat]) 
             parser.StartElementHandler = lambda name, found: start(name.removeprefix(prefix), found)
 
     parser.StartElementHandler = start
+    unremarkable = _unremarkable_cells(formats)
     with archive.open(part) as content:
-        parser.ParseFile(content)
+        while block := content.read(_BLOCK_BYTES):
+            parser.Parse(unremarkable.sub(b"", block))
+    parser.Parse(b"", True)
     return marks
+
+
+def _unremarkable_cells(formats: dict[str | None, NumberFormat]) -> re.Pattern[bytes]:
+    """Values without a format or a formula, which most cells are, and which the scan need not be called for.
+
+    The last of a run is left, since it may be the last in its row.
+    """
+    style = rf'(?: s="(?!(?:{"|".join(map(str, formats))})")\d++")?+'
+    cell = rf'<c r="[A-Z]++\d++"{style}(?: t="\w++")?+><v>[^<]++</v></c>'
+    return re.compile(f"(?:{cell}(?={cell}))++".encode())

@@ -4,11 +4,13 @@ import math
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 from functools import cache
+from inspect import unwrap
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import xlsxwriter
+from xlsxwriter.worksheet import Worksheet
 
 from impact_risk.tables.sheet_cells import EPOCH, NumberFormat, Row
 from impact_risk.tables.table import Chunk, Table, TableError, as_python
@@ -22,6 +24,8 @@ _TIME_FORMATS: dict[type, NumberFormat] = {
     time: "hh:mm:ss",
     timedelta: "[h]:mm:ss",
 }
+# Their wrappers, which allow for "A1" notation, cost as much as they do.
+_write_number, _write_string = unwrap(Worksheet.write_number), unwrap(Worksheet.write_string)
 
 
 class Writer:
@@ -45,9 +49,12 @@ class Writer:
         return (([*row, *added], formats) for (row, formats), added in zip(own, _rows(results), strict=True))
 
     def write(self, rendered: Iterable[Row]) -> None:
+        sheet = self._sheet
         for values, formats in rendered:
             for column, value in enumerate(values):
-                if value is not None:
+                if type(value) is float and column not in formats and math.isfinite(value):
+                    _write_number(sheet, self._row, column, value)
+                elif value is not None:
                     self._write_cell(column, value, formats.get(column))
             self._row += 1
 
@@ -58,7 +65,7 @@ class Writer:
         kind, sheet = type(value), self._sheet
         style = self._style(number_format) if number_format else None
         if (kind is float and math.isfinite(value)) or (kind is int and abs(value) < _LARGEST_EXACT):
-            sheet.write_number(self._row, column, value, style)
+            _write_number(sheet, self._row, column, value, style)
         elif kind is bool:
             sheet.write_boolean(self._row, column, value, style)
         elif kind in _TIME_FORMATS and not getattr(value, "tzinfo", None):
@@ -71,7 +78,7 @@ class Writer:
             # XlsxWriter would take this for its own markup, and write it unescaped.
             sheet.write_rich_string(self._row, column, text[:1], text[1:2], text[2:])
         else:
-            sheet.write_string(self._row, column, text, style)
+            _write_string(sheet, self._row, column, text, style)
 
 
 def _rows(cells: pa.RecordBatch) -> Iterator[tuple[Any, ...]]:

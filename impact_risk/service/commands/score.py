@@ -84,7 +84,7 @@ def _score(arguments: Namespace) -> None:
 
     question = Question(arguments.horizon, arguments.explain, arguments.reference)
     matcher = HeaderMatcher(model.inputs, dict(arguments.map), arguments.ignore)
-    job = FileJob(path, model, question, matcher, read_options(arguments))
+    job = FileJob(path, model, question, matcher, read_options(arguments)._replace(threads=arguments.threads))
     if arguments.dry_run:
         print(*describe_mapping(job), sep="\n")
         return
@@ -99,7 +99,7 @@ def _score(arguments: Namespace) -> None:
             bar.set_description_str(f"{rows:,} rows", refresh=False)
             bar.update(share - bar.n)
 
-        tally = job.run(output, arguments.threads, report)
+        tally = job.run(output, report)
     print(*describe_mapping(job), *describe_outcome(job, tally), f"Wrote {output}", sep="\n")
     if tally.refused == tally.rows:
         raise ImpactError("No row could be scored.")
