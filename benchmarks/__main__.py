@@ -6,10 +6,10 @@ import shutil
 import subprocess
 import sys
 
-from benchmarks import batches, interfaces, kernels, service
+from benchmarks import batches, interfaces, kernels, service, training
 from benchmarks.workload import SHIPPED_MODELS
 
-PARTS = ("kernels", "service", "batches", "interfaces", "fhir", "files")
+PARTS = ("kernels", "service", "batches", "interfaces", "fhir", "files", "training")
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=...", description="Time impact-risk beside its peers.")
 parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
@@ -39,3 +39,5 @@ for part in ("fhir", "files"):
     if part in arguments.only:
         print(f"\n### {part}\n", flush=True)
         subprocess.run([sys.executable, "-m", f"benchmarks.{part}"], check=True)
+if "training" in arguments.only:
+    training.run(served, arguments.seed)

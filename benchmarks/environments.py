@@ -23,8 +23,8 @@ _PYTHON = os.environ.get("BENCH_PYTHON", "3.12")
 def programs(environment: str) -> Path:
     """The environment's folder of programs, once it is up to date."""
     folder = ROOT / ".venv-bench" / environment
-    if not folder.exists():
-        subprocess.run([_UV, "venv", "--quiet", "--python", _PYTHON, folder], check=True)
+    if not folder.exists() and subprocess.call([_UV, "venv", "--quiet", "--python", _PYTHON, folder]):
+        sys.exit("The peers need Python 3.12. Set BENCH_PYTHON to its path.")
     python = ("--quiet", "--python", folder / "bin" / "python")
     subprocess.run([_UV, "pip", "install", "--upgrade", *python, *_PACKAGES[environment]], check=True)
     installed = json.loads(subprocess.check_output([_UV, "pip", "list", "--format", "json", *python]))

@@ -2,13 +2,10 @@
 
 import argparse
 import os
-import subprocess
 import sys
-import time
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 from scipy.special import expit
 
-from benchmarks.measure import duration, median_seconds, print_table, ratio
+from benchmarks.measure import Run, duration, median_seconds, print_table, ratio, run_process
 from benchmarks.patients import varied_patients
 from benchmarks.peers import pandas_xgboost as peer
 from impact_risk import score_frame
@@ -27,21 +24,17 @@ from impact_risk.tables.headers import header_of
 
 IMPACT = Path(sys.executable).parent / "impact"
 ROWS_AT_A_TIME = 100_000
-FILES = ((".csv", 0.1), (".csv", 1), (".parquet", 1), (".jsonl", 0.1), (".jsonl", 0.3), (".xlsx", 0.03))
+FILES = (
+    (".csv", 0.0001),
+    (".csv", 0.1),
+    (".csv", 1),
+    (".parquet", 1),
+    (".jsonl", 0.1),
+    (".jsonl", 0.3),
+    (".xlsx", 0.03),
+)
 """Each format, and its share of --rows."""
 FRAME_ROWS = (100, 100_000)
-# A child's peak memory starts at its parent's, so a small process stands between.
-WATCHER = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))"""
-
-
-class Run(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-    last_line: str
 
 
 class Bench:
@@ -64,12 +57,14 @@ class Bench:
     def ours(self, source: Path, *options: str) -> Run:
         (output := source.with_stem("ours")).unlink(missing_ok=True)
         model = ("--model", self._model.name, "--store", self._store.root)
-        return self._run(IMPACT, "score", source, *model, "--output", output, *options)
+        return run_process([IMPACT, "score", source, *model, "--output", output, *options], self._environment)
 
     def both(self, source: Path, explain: bool = False, peers_source: Path | None = None) -> tuple[Run, Run]:
         ours = self.ours(source, *(["--explain", "shap"] if explain else []))
         paths = (self._folder, peers_source or source, source.with_stem("theirs"))
-        theirs = self._run(sys.executable, peer.__file__, *paths, *(["shap"] if explain else []))
+        theirs = run_process(
+            [sys.executable, peer.__file__, *paths, *(["shap"] if explain else [])], self._environment
+        )
         check_agreement(*(head_of(source.with_stem(each)) for each in ("ours", "theirs")))
         return ours, theirs
 
@@ -81,12 +76,6 @@ class Bench:
         check_agreement(*(score(frame) for score in scorers[:2]))
         own, *peers = (median_seconds(lambda _, score=score: score(frame), 200) for score in scorers)
         return own, min(peers)
-
-    def _run(self, *command: object) -> Run:
-        watched, start = [sys.executable, "-c", WATCHER, *map(str, command)], time.perf_counter()
-        *_, last_line, usage = subprocess.check_output(watched, text=True, env=self._environment).splitlines()
-        cpu_seconds, megabytes = map(float, usage.split())
-        return Run(time.perf_counter() - start, cpu_seconds, megabytes, last_line)
 
 
 def write_patients(path: Path, model: Model, rows: int, seed: int) -> None:

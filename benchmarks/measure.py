@@ -1,9 +1,31 @@
 """Timing, and Markdown tables of the results."""
 
+import subprocess
+import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
+
+# A child's peak memory starts at its parent's, so a small process stands between.
+_WATCHER = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))"""
+
+
+class Run(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+    last_line: str
+
+
+def run_process(command: Sequence[object], env: Mapping[str, str] | None = None) -> Run:
+    watched, start = [sys.executable, "-c", _WATCHER, *map(str, command)], time.perf_counter()
+    *_, last_line, usage = subprocess.check_output(watched, text=True, env=env).splitlines()
+    cpu_seconds, megabytes = map(float, usage.split())
+    return Run(time.perf_counter() - start, cpu_seconds, megabytes, last_line)
 
 
 def seconds_of(work: Callable[[], Any]) -> float:
