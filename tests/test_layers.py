@@ -7,7 +7,15 @@ from pathlib import Path
 
 import impact_risk
 
-RANKS = {"schemas": 0, "scoring": 1, "model_store": 2, "tables": 3, "service": 4, "training": 4}
+RANKS = {
+    "schemas": 0,
+    "command_line": 1,
+    "scoring": 1,
+    "model_store": 2,
+    "tables": 3,
+    "service": 4,
+    "training": 4,
+}
 
 
 def test_packages_import_only_those_before_them():
