@@ -1,6 +1,7 @@
 """The user's columns come out as they went in."""
 
 import json
+import random
 import subprocess
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -10,8 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
+from openpyxl.styles import Font
 
-from impact_risk.tables import json_lines
+from impact_risk.tables import json_lines, sheet_cells
 from tests.servers import IMPACT
 from tests.tables.samples import CLEAN, risks
 
@@ -222,3 +224,23 @@ def test_the_command_itself_which_hides_pandas_reads_and_writes_each_format(scor
         options = ("--model", "clinic", "--store", clinic.root, "--explain", "shap", "--output", output)
         subprocess.run([IMPACT, "score", source, *options], check=True)
     assert [float(row["impact_risk"]) for row in score(None, name="second.csv")] == clean
+
+
+@pytest.mark.parametrize("block_bytes", [97, 2**20])
+def test_formats_and_formulas_are_found_among_plain_cells(tmp_path, monkeypatch, block_bytes):
+    monkeypatch.setattr(sheet_cells, "_BLOCK_BYTES", block_bytes)
+    generator, workbook = random.Random(0), openpyxl.Workbook()
+    formats = ["General"] * 30 + ["0" * digits + ".0%" for digits in range(1, 13)]
+    expected = []
+    for row in range(1, 200):
+        values = [
+            generator.choice([1.5, 1.5, 7, "text", True, "=1+1"]) for _ in range(generator.randrange(1, 30))
+        ]
+        own = {column: generator.choice(formats) for column, value in enumerate(values) if value == 1.5}
+        for column, value in enumerate(values):
+            cell = workbook.active.cell(row, column + 1, value)
+            cell.number_format, cell.font = own.get(column, "General"), Font(bold=generator.random() < 0.5)
+        expected.append((values, {column: each for column, each in own.items() if each != "General"}))
+    workbook.save(tmp_path / "in.xlsx")
+    (sheet,) = sheet_cells.read_sheets(tmp_path / "in.xlsx", None)[0].values()
+    assert list(sheet.rows()) == expected
