@@ -161,6 +161,7 @@ def _unremarkable_cells(formats: dict[str | None, NumberFormat]) -> re.Pattern[b
 
     The last of a run is left, since it may be the last in its row.
     """
-    style = rf'(?: s="(?!(?:{"|".join(map(str, formats))})")\d++")?+'
-    cell = rf'<c r="[A-Z]++\d++"{style}(?: t="\w++")?+><v>[^<]++</v></c>'
-    return re.compile(f"(?:{cell}(?={cell}))++".encode())
+    style = rf'(?: s="(?!(?:{"|".join(map(str, formats))})")\d+")?'
+    cell = rf'<c r="[A-Z]+\d+"{style}(?: t="\w+")?><v>[^<]+</v></c>'
+    # Nothing here may be possessive: Python up to 3.11.4 then deletes every cell.
+    return re.compile(f"(?:{cell}(?={cell}))+".encode())
