@@ -136,6 +136,14 @@ def test_switching_units_converts_and_never_moves_the_risk(visit, api):
     expect(calculator.boxes("greatest_weight")).to_have_value("200")
 
 
+def test_a_height_that_could_be_read_two_ways_is_refused(visit):
+    calculator = visit(locale="en-US").load_example()
+    for feet, inches in (("5.10", ""), ("5", "70")):
+        error = calculator.type("height", feet, inches).question("height").locator(".error")
+        expect(error).to_contain_text("Enter whole ft, and what is left over as in.")
+        assert calculator.type("height", "", "70").inputs()["height"]["value"] == 70
+
+
 def test_a_fields_own_unit_menu_says_what_was_typed(visit):
     calculator = visit("professional", locale="en-US").load_example().type("creatinine", "97")
     expect(calculator.question("creatinine").locator(".error")).to_contain_text("µmol/L")

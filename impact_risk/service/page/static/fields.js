@@ -95,6 +95,13 @@ export function amount({ label, entries, required, accepted, isMoney = false }) 
     if (isBlank()) return undefined;
     const numbers = inputs.map((input) => (input.value.trim() ? parseNumber(input.value, isMoney) : 0));
     if (numbers.length > 1 && Math.min(...numbers) < 0) throw new Mistake("Enter numbers of 0 or more.");
+    if (numbers.length > 1 && unrounded === undefined) {
+      // 5.10 ft is meant as 5 ft 10 in, and 20 years 240 months as one or the other.
+      const [larger, smaller] = entry.boxes;
+      if (numbers[0] % 1 || (numbers[0] && numbers[1] >= larger.multiplier)) {
+        throw new Mistake(`Enter whole ${larger.label}, and what is left over as ${smaller.label}.`);
+      }
+    }
     return unrounded ?? numbers.reduce((sum, number, at) => sum + number * entry.boxes[at].multiplier, 0);
   }
 
