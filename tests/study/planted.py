@@ -39,7 +39,7 @@ def study_of(columns, outcomes, specs=(), **plan):
 
 
 def written(part, study):
-    section = Section("A part", "")
+    section = Section("A part", "", None)
     with figures.style():
         part.write(study, section)
     return section.html

@@ -142,3 +142,17 @@ def test_a_table_whose_every_row_is_refused_says_why(run_study, site, tmp_path):
     model = ("--model", "toy", "--store", site[0] / "store", "--report", tmp_path / "r.html")
     with pytest.raises(ImpactError, match="100 for age, out of scope"):
         run_study("validate", tmp_path / "old.csv", *model, *FOLLOWED)
+
+
+def test_follow_up_cut_off_in_days_reaches_its_horizon_and_namesakes_keep_their_sections(
+    run_study, site, tmp_path
+):
+    table = site[1].assign(days=np.where(site[1]["died_in_5"], 400, 1825))
+    model = ("--model", "toy", "--store", site[0] / "store", "--report", tmp_path / "r.html")
+    followed = ("--outcome", "died_in_5", "--follow-up", "days", "--time-unit", "days", "--horizon", 5)
+    for folder, people in (("a", 3000), ("b", 4000), ("a", 5000)):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        table.tail(people).to_csv(tmp_path / folder / "site.csv", index=False)
+        run_study("validate", tmp_path / folder / "site.csv", *model, *followed)
+    sections = tables((tmp_path / "r.html").read_text("utf-8"))
+    assert [numbers(line["People"])[0] for (line,) in sections] == [5000, 4000]

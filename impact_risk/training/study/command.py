@@ -110,8 +110,12 @@ def run_parts(arguments: Namespace) -> None:
         people = sources.nhanes_people(load_cohort(arguments.data))
     study = Study(people, plan, arguments.seed, arguments.workers)
     print(study.description, flush=True)
+    table = arguments.file and arguments.file.resolve()
     for part in arguments.parts:
-        started, section = time.monotonic(), Section(f"{PARTS[part]}: {people.name}", study.description)
+        started, section = (
+            time.monotonic(),
+            Section(f"{PARTS[part]}: {people.name}", study.description, table),
+        )
         with figures.style():
             import_module(f"{__package__}.parts.{part}").write(study, section)
         report.put(section)
@@ -174,6 +178,7 @@ def run_validate(arguments: Namespace) -> None:
     section = Section(
         f"Validation of {model.name} on {arguments.file.name}{horizon}",
         f"Version {model.version} predicts {model.manifest.outcome}. The outcome is {outcome.column}.",
+        (arguments.file.resolve(), model.version, labels),
     )
     with figures.style():
         summary = validation.write(site, section)

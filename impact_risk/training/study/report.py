@@ -50,8 +50,9 @@ def with_interval(value: float, interval: Interval, form: str = ".3f") -> str:
 class Section:
     """Every method takes plain text."""
 
-    def __init__(self, title: str, source: str) -> None:
-        self.id = "s" + hashlib.sha256(title.encode()).hexdigest()[:10]
+    def __init__(self, title: str, source: str, subject: object) -> None:
+        """It replaces an earlier section of the same title and `subject`."""
+        self.id = "s" + hashlib.sha256(repr((title, subject)).encode()).hexdigest()[:10]
         self._blocks = [f"<h2>{escape(title)}</h2>", f'<p class="source">{escape(source)}</p>']
 
     @property

@@ -30,7 +30,8 @@ from impact_risk.training.study.censoring import Weighted, at_horizon
 MOST_GROUPS = 50
 MOST_ROWS_LISTED = 1000
 LONGEST_FOLLOW_UP_YEARS = 100
-PER_YEAR = {"days": 365.25, "months": 12, "years": 1}
+PER_YEAR = {"days": 365, "months": 12, "years": 1}
+"""With leap days, follow-up that was cut off at 365 or 1,826 days would fall just short of its horizon."""
 _ABBREVIATIONS = {"days": ("d",), "months": ("mo",), "years": ("a", "y", "yr")}
 
 
