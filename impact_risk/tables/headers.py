@@ -60,6 +60,12 @@ def split_unit(header: str) -> tuple[str, str | None]:
     return (found[1], (found[2] or found[3] or "").strip() or None) if found else (text, None)
 
 
+def measure_of_units(header: str) -> str | None:
+    """`glucose_unit` holds the units of `glucose`."""
+    found = _UNIT_COLUMN.fullmatch(header.strip())
+    return found[1] if found else None
+
+
 @lru_cache(4096)
 def header_key(header: str) -> str:
     """`Systolic BP`, `systolic-bp` and `SystolicBP` are one header."""
@@ -179,8 +185,8 @@ class HeaderMatcher:
         return columns
 
     def _gives_unit(self, header: str, spec: InputSpec) -> bool:
-        found = _UNIT_COLUMN.fullmatch(header.strip())
-        return bool(found and spec.units and self.recognise(found[1]) == spec.name)
+        measure = measure_of_units(header)
+        return bool(measure and spec.units and self.recognise(measure) == spec.name)
 
     def _target(self, target: str) -> tuple[InputSpec, str | None]:
         if found := self._vocabulary.find(target):

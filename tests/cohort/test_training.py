@@ -30,6 +30,7 @@ boolean = ["frail"]
 categorical = ["ward", "sex"]
 required = ["Age"]
 [settings]
+ignore_gaps = true
 folds = 2
 """
 WARDS = {"east": 0.8, "north": -0.8, "west": 0.0}
@@ -166,6 +167,49 @@ def test_spellings_and_rare_values_are_merged(tmp_path):
     assert [choice.value for choice in cohort.inputs[3].choices] == ["east", "north", "west", "other"]
     assert [choice.value for choice in cohort.inputs[4].choices] == ["female", "male"]
     np.testing.assert_array_equal(cohort.matrix[:4, 3], [0, 3, 3, np.nan])
+
+
+def loaded(folder, frame, spec=SPEC):
+    frame.to_csv(folder / "table.csv", index=False)
+    (folder / "spec.toml").write_text(spec)
+    return load_cohort(folder / "table.csv", read_spec(folder / "spec.toml", CohortSpec))
+
+
+def test_a_column_of_units_must_hold_one(tmp_path):
+    frame = people(300, seed=0).rename(columns={"Lactate [mmol/L]": "Lactate"}).assign(lactate_unit="mmol/L")
+    frame.loc[:50, "lactate_unit"] = "MMOL/l"
+    assert loaded(tmp_path, frame).inputs[1].unit.code == "mmol/L"
+    with pytest.raises(ImpactError, match="the table has it in mmol/L"):
+        loaded(tmp_path, frame, SPEC + '[details.Lactate]\nunit = "mg/dL"')
+    frame.loc[7, "lactate_unit"] = "mg/dL"
+    with pytest.raises(ImpactError, match=r"'Lactate' is in several units \('mg/dL', 'mmol/L'\)"):
+        loaded(tmp_path, frame)
+
+
+def test_a_dash_beside_a_plus_is_a_value(tmp_path):
+    frame = people(3000, seed=0).replace({"ward": {"north": "-", "west": "+", "east": "++"}})
+    scored = score_frame(frame, "readmission", store=train(tmp_path, frame).root).groupby("ward")
+    np.testing.assert_allclose(scored["risk"].mean(), scored["truth"].mean(), rtol=0.2)
+
+
+def test_common_values_that_are_merged_or_taken_as_unknown_are_noted(tmp_path):
+    cohort = loaded(tmp_path, people(300, seed=0).assign(ward=["AA", "Aa", "NA", "b"] * 75))
+    assert cohort.notes == (
+        "ward: 'AA' and 'Aa' count as one value.",
+        "ward: 'NA' counts as unknown, for 75 people.",
+    )
+
+
+def test_gaps_that_tell_of_the_outcome_are_refused_until_an_input_says_so(tmp_path, trained):
+    assert any("where lactate is known" in limit for limit in trained.manifest("readmission").card.limits)
+    frame, spec = people(3000, seed=0), SPEC.replace("ignore_gaps = true", "")
+    with pytest.raises(ImpactError, match=r"where lactate is known.*whether it was measured"):
+        train(tmp_path, frame, spec)
+    frame["measured"] = frame["Lactate [mmol/L]"].notna()
+    spec = spec.replace('["frail"]', '["frail", "measured"]').replace('["Age"]', '["Age", "measured"]')
+    scored = score_frame(frame, "readmission", store=train(tmp_path, frame, spec).root)
+    groups = scored.assign(event=scored["Status"] == "readmitted").groupby("measured")
+    np.testing.assert_allclose(groups["risk"].mean(), groups["event"].mean(), rtol=0.15)
 
 
 def test_noise_is_not_published_however_many_levels_it_has(tmp_path):

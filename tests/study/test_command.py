@@ -17,7 +17,7 @@ AWKWARD = "</section><script>alert(1)</script> $\\frac$ & 年齢"
 SPEC = f"""
 name = "ward"
 population = '{AWKWARD}'
-settings = {{ trees = 60, folds = 2 }}
+settings = {{ trees = 60, folds = 2, ignore_gaps = true }}
 outcome.column = "died"
 details.lactate.label = '{AWKWARD}'
 [inputs]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
+from scipy.stats import poisson
 
 from impact_risk.schemas.card import CohortSummary, ModelCard, Performance
 from impact_risk.schemas.errors import PublishRefused
@@ -19,12 +20,17 @@ from impact_risk.training.publish import ModelDraft
 EVENT_RATIOS = (0.8, 1.25)
 SLOPES = (0.5, 2)
 _SMALLEST_SUBGROUP = 100
+_CHANCE = 0.005
 _TOO_GOOD_AUROC = 0.99
 _LIMITS = (
     "It was validated only within its own table. Check it before use at another place or time.",
     "Attributions are associations in that table, not causes.",
 )
 _MORE = "It needs more people, or inputs that say more about the outcome."
+_GAPS = (
+    "If that will be so in use, as with a test that is ordered for the sick, add a required yes-or-no input "
+    "that says whether it was measured. If it will not, set settings.ignore_gaps = true."
+)
 _LEAK = "Its AUROC is suspiciously high: check that no input was recorded after the outcome."
 
 
@@ -33,8 +39,15 @@ def draft_cohort_model(cohort: Cohort, spec: CohortSpec, data_hashes: Mapping[st
     validated = fit_and_validate(cohort, spec.settings)
     outcome = spec.outcome.label or spec.outcome.column.replace("_", " ")
     purpose = spec.description or f"The risk of {outcome}, in people like those that it was trained on."
-    card = _card(cohort, spec, validated, purpose)
+    risk = validated.held_out_risk(cohort.matrix)
+    telling_gaps = tuple(_telling_gaps(cohort, risk))
+    card = _card(cohort, spec, validated, risk, purpose, telling_gaps)
     _check(card)
+    if telling_gaps and not spec.settings.ignore_gaps:
+        raise _refused(
+            "gaps say something about the outcome, and the model reads nothing into them",
+            " ".join([*telling_gaps, _GAPS]),
+        )
     order, fitted = validated.model.order, validated.model.fitted
     figures = card.performance[0].model_dump(include={"auroc", "brier", "expected_over_observed"})
     description = ModelDescription(
@@ -53,13 +66,20 @@ def draft_cohort_model(cohort: Cohort, spec: CohortSpec, data_hashes: Mapping[st
     return ModelDraft(description, fitted.booster, order.recode(cohort.matrix))
 
 
-def _card(cohort: Cohort, spec: CohortSpec, validated: Validated, purpose: str) -> ModelCard:
-    outcome, risk = cohort.outcome.astype(np.float64), validated.held_out_risk(cohort.matrix)
+def _card(
+    cohort: Cohort,
+    spec: CohortSpec,
+    validated: Validated,
+    risk: Floats,
+    purpose: str,
+    limits: tuple[str, ...],
+) -> ModelCard:
+    outcome = cohort.outcome.astype(np.float64)
     overall = performance("everyone", outcome, risk, seed=spec.settings.seed)
     leak = [_LEAK] if overall.auroc and overall.auroc > _TOO_GOOD_AUROC else []
     return ModelCard(
         intended_use=purpose,
-        limits=(*leak, *spec.limits, *_LIMITS),
+        limits=(*leak, *limits, *spec.limits, *_LIMITS),
         cohort=CohortSummary(
             description=spec.population or "The rows of one table.",
             people=overall.people,
@@ -86,6 +106,23 @@ def _subgroups(cohort: Cohort, outcome: Floats, risk: Floats) -> Iterator[Perfor
                 yield performance(
                     f"{spec.name}: {label}", outcome[members], risk[members], bootstrap_samples=0
                 )
+
+
+def _telling_gaps(cohort: Cohort, risk: Floats) -> Iterator[str]:
+    """Inputs for which those with a value, or those without, are miscalibrated by more than chance."""
+    for spec, column in zip(cohort.inputs, cohort.matrix.T, strict=True):
+        sides = [
+            (risk[who].sum(), cohort.outcome[who].sum()) for who in (~np.isnan(column), np.isnan(column))
+        ]
+        if any(_is_beyond_chance(*side) for side in sides):
+            known, unknown = (f"{expected:,.0f} events against {observed:,}" for expected, observed in sides)
+            yield f"It expects {known} observed where {spec.name} is known, and {unknown} where it is not."
+
+
+def _is_beyond_chance(expected: float, observed: int) -> bool:
+    fewest = poisson.ppf(_CHANCE, expected / EVENT_RATIOS[1])
+    most = poisson.isf(_CHANCE, expected / EVENT_RATIOS[0])
+    return bool(observed < fewest or observed > most)
 
 
 def _check(card: ModelCard) -> None:

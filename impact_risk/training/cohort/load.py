@@ -1,6 +1,8 @@
 """A table and its spec, as inputs, a matrix and an outcome."""
 
+import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import ceil, floor, log10
 from pathlib import Path
@@ -17,7 +19,7 @@ from impact_risk.scoring.screen import Screen, Verdict
 from impact_risk.tables.arguments import ReadOptions
 from impact_risk.tables.cells import UNKNOWN, CellReader, Notation, notation_of, tidy
 from impact_risk.tables.formats import open_table
-from impact_risk.tables.headers import Column, header_key, positions_of, split_unit
+from impact_risk.tables.headers import Column, header_key, measure_of_units, positions_of, split_unit
 from impact_risk.tables.table import TableError, as_text
 from impact_risk.training.cohort.spec import Outcome, TableSpec
 from impact_risk.training.errors import TrainingError
@@ -25,6 +27,7 @@ from impact_risk.training.reference import SMALLEST_GROUP
 
 MOST_LEVELS = 200
 RARE_LEVELS = "other"
+_PLUSES = re.compile(r"\++|[1-4] ?\+")
 
 
 @dataclass(frozen=True)
@@ -47,17 +50,22 @@ def load_cohort(path: Path, spec: TableSpec, options: ReadOptions | None = None)
     table = open_table(path, lambda header: keys.get(header_key(split_unit(header)[0])), options)
     headers = table.schema.names
     positions = _positions(wanted, headers)
-    chunks = [(chunk.cells.select(positions), chunk.row_numbers) for chunk in table.chunks]
+    unit_columns = _unit_columns(positions[1:][: len(spec.inputs.numeric)], headers)
+    kept = [*positions, *unit_columns.values()]
+    chunks = [(chunk.cells.select(kept), chunk.row_numbers) for chunk in table.chunks]
     if not chunks:
         raise TrainingError(f"{path} has a header and no rows.")
-    outcome_cells, *cells = pa.concat_batches([each for each, _ in chunks]).columns
+    columns = pa.concat_batches([each for each, _ in chunks]).columns
+    outcome_cells, *cells = columns[: len(positions)]
+    unit_cells = dict(zip(unit_columns, columns[len(positions) :], strict=True))
     rows = np.concatenate([numbers for _, numbers in chunks])
 
     notation = notation_of(table, cells[: len(spec.inputs.numeric)], options.decimal)
     specs, values, faults = [], [], []
     for (column, kind), position, own in zip(spec.inputs.typed, positions[1:], cells, strict=True):
         try:
-            declared = _declare(spec, column, kind, headers[position], own, table.notes)
+            unit = _unit_in_table(headers[position], unit_cells.get(position))
+            declared = _declare(spec, column, kind, headers[position], unit, own, table.notes)
             values.append(read_column(declared, own, rows, notation))
             specs.append(_with_scope(declared, values[-1]))
         except (TrainingError, TableError) as error:
@@ -84,10 +92,34 @@ def _positions(wanted: list[str], headers: list[str]) -> list[int]:
     return positions
 
 
+def _unit_columns(positions: list[int], headers: list[str]) -> dict[int, int]:
+    """For each of these columns, the one that gives its rows' units, if any does."""
+    by_key = {header_key(split_unit(headers[position])[0]): position for position in positions}
+    measures = {
+        at: header_key(measure) for at, header in enumerate(headers) if (measure := measure_of_units(header))
+    }
+    return {by_key[key]: at for at, key in measures.items() if key in by_key and at not in positions}
+
+
+def _unit_in_table(header: str, unit_cells: pa.Array | None) -> str | None:
+    spellings = [split_unit(header)[1], *([] if unit_cells is None else _spellings(unit_cells))]
+    units = {_unit(spelling): spelling for spelling in spellings if spelling}
+    if len(units) > 1:
+        listed = ", ".join(map(quote, sorted(units.values())[:6]))
+        raise TrainingError(f"The column {quote(header)} is in several units ({listed}). Convert it to one.")
+    return next(iter(units.values()), None)
+
+
 def _declare(
-    spec: TableSpec, column: str, kind: InputType, header: str, cells: pa.Array, notes: list[str]
+    spec: TableSpec,
+    column: str,
+    kind: InputType,
+    header: str,
+    unit: str | None,
+    cells: pa.Array,
+    notes: list[str],
 ) -> InputSpec:
-    name, details, (title, unit) = spec.name_of(column), spec.details_of(column), split_unit(header)
+    name, details, title = spec.name_of(column), spec.details_of(column), split_unit(header)[0]
     units: tuple[Unit, ...] = ()
     if kind == "number" and (code := details.unit or split_unit(column)[1] or unit):
         units = (_unit(code),)
@@ -115,13 +147,41 @@ def _unit(spelling: str) -> Unit:
     return Unit(code=next((unit.code for unit in known), spelling))
 
 
-def _spellings(cells: pa.Array, known: InputSpec | None = None) -> Counter[str]:
-    """How many people have each value. Values that differ only in case or spacing are one."""
-    groups: dict[str, Counter[str]] = defaultdict(Counter)
+def _texts(cells: pa.Array) -> Counter[str]:
+    texts: Counter[str] = Counter()
     for entry in as_text(cells).drop_null().value_counts().to_pylist():
-        if (text := tidy(entry["values"])).casefold() not in UNKNOWN:
-            groups[name_key(_synonyms(text, known)[0])][text] += entry["counts"]
-    return Counter({max(sorted(group), key=group.__getitem__): group.total() for group in groups.values()})
+        texts[tidy(entry["values"])] += entry["counts"]
+    return texts
+
+
+def _groups(texts: Counter[str], known: InputSpec | None) -> list[Counter[str]]:
+    """The known values. Those that differ only in case or spacing are one."""
+    groups: dict[str, Counter[str]] = defaultdict(Counter)
+    has_plus = any(map(_PLUSES.fullmatch, texts))
+    for text, people in texts.items():
+        # Beside a plus, as on a dipstick, a dash means negative.
+        if text.casefold() not in UNKNOWN or (text == "-" and has_plus):
+            groups[name_key(_synonyms(text, known)[0])][text] = people
+    return list(groups.values())
+
+
+def _spellings(cells: pa.Array, known: InputSpec | None = None) -> Counter[str]:
+    """How many people have each value, by its commonest spelling."""
+    groups = _groups(_texts(cells), known)
+    return Counter({max(sorted(group), key=group.__getitem__): group.total() for group in groups})
+
+
+def _spelling_notes(name: str, cells: pa.Array, known: InputSpec | None) -> Iterator[str]:
+    """NA may be North America, and Aa another genotype than AA."""
+    common = Counter(
+        {text: people for text, people in _texts(cells).items() if text and people >= SMALLEST_GROUP}
+    )
+    groups = _groups(common, known)
+    for group in groups:
+        if len(group) > 1:
+            yield f"{name}: {' and '.join(map(quote, sorted(group)))} count as one value."
+    for text in sorted(set(common).difference(*groups)):
+        yield f"{name}: {quote(text)} counts as unknown, for {common[text]:,} people."
 
 
 def _synonyms(value: str, known: InputSpec | None) -> tuple[str, ...]:
@@ -140,6 +200,7 @@ def _choices(name: str, cells: pa.Array, notes: list[str]) -> tuple[Choice, ...]
             f"{name} has {len(people):,} different values, and a categorical input may have {MOST_LEVELS}. "
             "Group them, list the column as numeric, or leave it out."
         )
+    notes += _spelling_notes(name, cells, known)
     rare = sorted(value for value, count in people.items() if count < SMALLEST_GROUP)
     choices = {
         value: Choice(value=value, label=value, aliases=_synonyms(value, known))

@@ -63,6 +63,8 @@ class Settings(Frozen):
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.1
     folds: Annotated[int, Field(ge=2, le=20)] = 5
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    ignore_gaps: bool = False
+    """Publish even though, in this table, having a value at all says something about the outcome."""
 
 
 class TableSpec(Frozen):
