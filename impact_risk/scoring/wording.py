@@ -48,7 +48,7 @@ def event(outcome: str, years: int | None) -> str:
     return outcome if years is None else f"{outcome} within {period(years)}"
 
 
-def summary(outcome: str, years: int | None, risk: float, whom: str = LIKE_YOU) -> str:
+def summary(outcome: str, years: int | None, risk: float, whom: str) -> str:
     return expectation(event(outcome, years), in_words(risk), whom)
 
 

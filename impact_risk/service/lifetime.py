@@ -7,7 +7,7 @@ from contextlib import ExitStack, asynccontextmanager, closing, suppress
 
 from impact_risk.service.access.guard import Guard
 from impact_risk.service.audit.trail import AuditTrail
-from impact_risk.service.database.channels import Channel, DirectChannel
+from impact_risk.service.database.channels import Channel
 from impact_risk.service.database.connections import Database, flush_sqlite
 from impact_risk.service.errors import DatabaseUnavailable
 from impact_risk.service.limits import BodyLimit, RateLimit
@@ -18,6 +18,7 @@ from impact_risk.service.settings import Settings
 from impact_risk.service.state import Service
 from impact_risk.service.workload import favouring_light_requests
 
+_QUICK_COMMIT_SECONDS = 0.001
 _log = logging.getLogger(__name__)
 
 
@@ -26,13 +27,14 @@ async def running(settings: Settings, registry: Registry) -> AsyncIterator[Servi
     database = Database(settings)
     with ExitStack() as stack:
 
-        def channel(name: str, kind: type[Channel] = Channel) -> Channel:
-            return stack.enter_context(closing(kind(database, name)))
+        def channel(name: str, pause_seconds: float = 0) -> Channel:
+            return stack.enter_context(closing(Channel(database, name, pause_seconds)))
 
         def every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
             stack.callback(asyncio.create_task(_repeat(seconds, chore)).cancel)
 
-        records = channel("audit records", DirectChannel if database.commits_at_once else Channel)
+        commits_quickly = database.file and not settings.sqlite_sync_every_commit
+        records = channel("audit records", _QUICK_COMMIT_SECONDS if commits_quickly else 0)
         service = Service(
             settings=settings,
             registry=registry,

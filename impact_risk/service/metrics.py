@@ -57,7 +57,7 @@ class Metrics:
                 if not self._untallied:
                     asyncio.get_running_loop().call_later(_TALLY_SECONDS, self.tally)
                 self._untallied.setdefault((endpoint, model), []).extend([a["missing"] for a in answers])
-                if refused_rows:
+                if refused_rows and not exchange.refusal_codes:
                     rows = ({fault.code for fault in faults} for faults in refused_rows.values())
                     for code, refused in Tally(chain.from_iterable(rows)).items():
                         self._refusals(endpoint, code).inc(refused)

@@ -4,6 +4,7 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from uuid import UUID, uuid4
 
+import httpx
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
@@ -16,7 +17,7 @@ from impact_risk.service.database.schema import MIGRATIONS
 from impact_risk.service.database.tables import REVISION, metadata
 from impact_risk.service.errors import BadSetUp
 from impact_risk.service.request_ids import first_request_id, new_request_id, time_of
-from tests.operations.support import INPUTS, REQUEST, batch_of
+from tests.operations.support import INPUTS, REQUEST, batch_of, wait_until
 
 
 def test_every_answer_can_be_read_back_and_no_refusal_is_recorded(any_site):
@@ -128,8 +129,31 @@ def test_an_sqlite_file_that_stays_locked_gives_503_and_then_recovery(site, tmp_
         outsider.execute("BEGIN IMMEDIATE")
         assert client.post("/score", json=REQUEST).status_code == 503
         outsider.rollback()
+        answer = client.post("/score", json=REQUEST).json()
+    assert site.records()[-1].request_id == answer["request_id"]
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_no_answer_is_recorded_in_a_file_that_is_gone(site, tmp_path, is_replaced):
+    with site.client() as client:
         assert client.post("/score", json=REQUEST).status_code == 200
-    assert len(site.records()) == 1
+        (tmp_path / "impact.db").unlink()
+        if is_replaced:
+            (tmp_path / "impact.db").touch()
+        assert client.post("/score", json=REQUEST).status_code == 503
+        wait_until(lambda: client.get("/health/ready").status_code == 503)
+
+
+def test_pruned_inputs_leave_the_disk_while_the_service_runs(site, tmp_path):
+    def on_disk():
+        return any(b"14.2345" in path.read_bytes() for path in tmp_path.glob("impact.db*"))
+
+    with site.serve(audit_inputs=True) as (url, _):
+        httpx.post(f"{url}/score", json=REQUEST | {"inputs": INPUTS | {"rdw": 14.2345}}).raise_for_status()
+        assert on_disk()
+        with site.connection() as connection:
+            assert prune(connection, datetime.now(UTC)) == 1
+        assert not on_disk()
 
 
 def test_the_trail_can_be_turned_off(site):

@@ -94,8 +94,8 @@ def test_a_failure_is_logged_by_its_place_and_not_its_words(client, monkeypatch,
     monkeypatch.setattr(answers, "score", fail)
     response = client.post("/score", json=REQUEST)
     logging.getLogger("some.library").warning("GET /Patient/%s", WORD)
-    ours, theirs = (JsonFormatter().format(record) for record in caplog.records)
-    assert response.status_code == 500 and WORD not in response.text + ours + theirs
+    pooled, ours, theirs = (JsonFormatter().format(record) for record in caplog.records)
+    assert response.status_code == 500 and WORD not in response.text + pooled + ours + theirs
     line = json.loads(ours)
     assert (line["request_id"], line["exception"]) == (response.json()["request_id"], "ValueError")
     assert line["traceback"][-1].endswith(" in fail")

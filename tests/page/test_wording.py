@@ -31,7 +31,7 @@ def test_a_risk_in_words(risk, words):
 )
 def test_the_summary_names_the_outcome_and_any_horizon(years, event):
     assert (
-        wording.summary("relapse", years, 0.08)
+        wording.summary("relapse", years, 0.08, wording.LIKE_YOU)
         == f"The model expects {event} in about 8 of 100 people like you."
     )
 

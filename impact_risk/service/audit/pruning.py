@@ -18,4 +18,7 @@ def prune(connection: Connection, before: datetime) -> int:
     while rows := connection.execute(step).rowcount:
         deleted += rows
         time.sleep(0.01)
+    if connection.dialect.name == "sqlite":
+        # The write-ahead log still holds the pages as they were.
+        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
     return deleted

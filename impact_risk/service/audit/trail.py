@@ -23,6 +23,8 @@ _Row = tuple[Any, ...]
 _ROWS_A_STATEMENT = 128
 _ROWS_A_TURN = 4 * _ROWS_A_STATEMENT
 """A batch is committed in turns, so that single predictions get in between."""
+_TURNS_TO_A_RECORD = 2
+"""Of the event loop, for a request that has just arrived. Letting it join saves a commit."""
 
 
 @dataclass(slots=True)
@@ -72,6 +74,8 @@ class AuditTrail:
 
     async def _write(self) -> None:
         while self._next.rows:
+            for _ in range(_TURNS_TO_A_RECORD):
+                await asyncio.sleep(0)
             group, self._next = self._next, _Group()
             with suppress(DatabaseUnavailable):
                 await self._channel.run(partial(_insert, group.rows))

@@ -2,27 +2,27 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
-from impact_risk.service.database.connections import PATIENCE_SECONDS, Database, is_busy, reason_for
+from impact_risk.service.database.connections import PATIENCE_SECONDS, Database, reason_for
 from impact_risk.service.errors import DatabaseUnavailable
 
 _Result = TypeVar("_Result")
-_RETRY_SECONDS = 0.001
 _log = logging.getLogger(__name__)
 
 
 class Channel:
     """One connection on a thread of its own, so that one kind of work never waits for another."""
 
-    def __init__(self, database: Database, name: str) -> None:
-        self._database, self._name = database, name
+    def __init__(self, database: Database, name: str, pause_seconds: float = 0) -> None:
+        """For up to `pause_seconds` the event loop stands still, which for short work is quicker than taking
+        turns with the thread at the GIL."""
+        self._database, self._name, self._pause_seconds = database, name, pause_seconds
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=name)
         self._connection: Connection | None = None
         self._failing = False
@@ -46,10 +46,14 @@ class Channel:
         self._thread.shutdown(wait=not self._failing)
 
     async def _carry_out(self, work: Callable[[Connection], _Result]) -> _Result:
+        future = self._thread.submit(self._run, work)
+        if self._pause_seconds and wait([future], self._pause_seconds).done:
+            return future.result()
         async with asyncio.timeout(PATIENCE_SECONDS):
-            return await asyncio.get_running_loop().run_in_executor(self._thread, self._run, work)
+            return await asyncio.wrap_future(future)
 
     def _run(self, work: Callable[[Connection], _Result]) -> _Result:
+        self._database.require_same_file()
         reused = self._connection is not None
         try:
             self._connection = self._connection or self._database.connect()
@@ -64,28 +68,3 @@ class Channel:
         if self._connection:
             self._connection.invalidate()
             self._connection = None
-
-
-class DirectChannel(Channel):
-    """For one caller's short writes to a database that `commits_at_once`. Passing the GIL to a thread and
-    back costs more than such a write, so only connecting is done there."""
-
-    _direct: Connection | None = None
-
-    async def _carry_out(self, work: Callable[[Connection], _Result]) -> _Result:
-        self._direct = self._direct or await super()._carry_out(_never_waiting)
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while True:
-            try:
-                return work(self._direct)
-            except DBAPIError as error:
-                if not is_busy(error) or time.monotonic() > deadline:
-                    self._direct = None
-                    self._thread.submit(self._disconnect)
-                    raise
-            await asyncio.sleep(_RETRY_SECONDS)
-
-
-def _never_waiting(connection: Connection) -> Connection:
-    connection.exec_driver_sql("PRAGMA busy_timeout = 0").close()
-    return connection

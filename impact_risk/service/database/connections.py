@@ -1,5 +1,6 @@
 """Connections to SQLite or PostgreSQL. Each statement commits by itself."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -33,15 +34,19 @@ class Database:
         if not self.file:
             url = url.set(drivername="postgresql+psycopg", query={**_POSTGRESQL_TIMEOUTS, **url.query})
         self._engine = create_engine(
-            url,
-            poolclass=NullPool,
-            isolation_level="AUTOCOMMIT",
-            hide_parameters=True,
-            connect_args={"check_same_thread": False} if self.file else {},
+            url, poolclass=NullPool, isolation_level="AUTOCOMMIT", hide_parameters=True
         )
-        self.commits_at_once = bool(self.file) and not settings.sqlite_sync_every_commit
-        """Whether a commit waits for neither a disk nor a network."""
         self._synchronous = "FULL" if settings.sqlite_sync_every_commit else "NORMAL"
+        self._opened: os.stat_result | None = None
+
+    def require_same_file(self) -> None:
+        """SQLite goes on committing to a file that has been deleted or replaced, and all of that is lost."""
+        if (
+            self.file
+            and self._opened
+            and not (self.file.exists() and os.path.samestat(self.file.stat(), self._opened))
+        ):
+            raise BadSetUp(f"{self.file} was deleted or replaced while in use. Restart the service.")
 
     def connect(self) -> Connection:
         """A new connection, with the tables in place."""
@@ -51,6 +56,7 @@ class Database:
         connection = self._engine.connect()
         try:
             if self.file:
+                self._opened = self._opened or self.file.stat()
                 self._set_up_sqlite(connection)
             else:
                 connection.exec_driver_sql(f"SET statement_timeout = '{PATIENCE_SECONDS}s'")
@@ -78,7 +84,8 @@ class Database:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL").close()
                 break
             except DBAPIError as error:
-                if not is_busy(error) or time.monotonic() > deadline:
+                busy = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+                if not busy or time.monotonic() > deadline:
                     raise
                 time.sleep(0.02)
         # A commit that checkpoints waits for the disk, so that is left to `flush_sqlite` where possible.
@@ -94,11 +101,6 @@ def flush_sqlite(connection: Connection) -> None:
     """Put committed records on the disk itself, without holding up writers."""
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").close()
-
-
-def is_busy(error: DBAPIError) -> bool:
-    """Whether another connection holds SQLite's lock."""
-    return getattr(error.orig, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
 
 
 def reason_for(error: Exception) -> str:

@@ -1,11 +1,12 @@
 """The one way from any transport to the scoring core. What passes here is noted on the exchange."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from starlette.requests import Request
 
-from impact_risk.schemas.errors import Fault, refusal
+from impact_risk.schemas.errors import Fault, ImpactError, refusal
 from impact_risk.schemas.requests import ScoreOptions
 from impact_risk.scoring.answers import Answer, Job
 from impact_risk.scoring.model import Model
@@ -22,6 +23,7 @@ AnswerSlice = Callable[[Records, Faults], Answered]
 _Result = TypeVar("_Result")
 _LIGHT_PATIENTS = 8
 _pool: Pool[Mapping[str, Any], Answered] = Pool()
+_log = logging.getLogger(__name__)
 
 
 async def answer_patient(
@@ -33,8 +35,10 @@ async def answer_patient(
     def answer_together(records: Records) -> dict[int, Answered]:
         try:
             _, answers, readings, faults = _answer(registry, model, job, options, records)
-        except Exception:
-            return {}  # Each is then answered alone, so that it falls on the right one.
+        except Exception as error:
+            if not isinstance(error, ImpactError):
+                _log.exception("Requests failed together, and will each be tried alone.")
+            return {}
         rows = (row for row in range(len(records)) if row not in faults)
         return {
             row: Answered(model, [answer], [own], {})
