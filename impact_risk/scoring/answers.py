@@ -152,7 +152,7 @@ def explain_curve(model: Model, patients: Patients, options: CurveOptions) -> li
 
 
 def warm_up(model: Model) -> None:
-    """Run every kernel once, so that no request waits for Numba."""
+    """Build the explainers and run every kernel once, so that no request waits for either."""
     patients = model.reader.read([example_inputs(model.inputs)])
     score(model, patients, ScoreOptions(model=model.name))
     measure_consistency(model, patients, LimeOptions(model=model.name))

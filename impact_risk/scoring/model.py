@@ -1,6 +1,6 @@
 """The scoring core. Everything takes a matrix: one patient is a batch of one."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -48,15 +48,27 @@ class Model:
         self._lines = np.array([(each.intercept, each.slope) for each in self.calibrations])
         self._importance = np.array([0.0 if s.required else manifest.importance[s.name] for s in self.inputs])
 
-        self._shap = ShapExplainer(self.forest)
-        self._population_table = self._shap.table(summaries.counts.sum(axis=0))
-        self._lime = LimeExplainer(self.forest, summaries.bins)
-        self._conditions = [
+    # The explainers take most of a model's time to load, and a risk needs none of them.
+    @cached_property
+    def _shap(self) -> ShapExplainer:
+        return ShapExplainer(self.forest)
+
+    @cached_property
+    def _population_table(self) -> ShapTable:
+        return self._shap.table(self.summaries.counts.sum(axis=0))
+
+    @cached_property
+    def _lime(self) -> LimeExplainer:
+        return LimeExplainer(self.forest, self.summaries.bins)
+
+    @cached_property
+    def _conditions(self) -> list[dict[str | None, list[str]]]:
+        return [
             {
-                unit and unit.code: _conditions(spec, bins.edges.tolist(), unit)
+                unit.code if unit else None: _conditions(spec, bins.edges.tolist(), unit)
                 for unit in spec.units or [None]
             }
-            for spec, bins in zip(self.inputs, summaries.bins, strict=True)
+            for spec, bins in zip(self.inputs, self.summaries.bins, strict=True)
         ]
 
     def option_faults(self, horizon_years: int | None, reference: Reference = "population") -> list[Fault]:
@@ -128,7 +140,7 @@ class Model:
 
     def condition(self, column: int, lime_bin: int, unit: Unit | None) -> str:
         """A LIME bin in words, such as "RDW > 14.1 %"."""
-        return self._conditions[column][unit and unit.code][lime_bin]
+        return self._conditions[column][unit.code if unit else None][lime_bin]
 
 
 @lru_cache(_PEER_TABLES)

@@ -52,8 +52,7 @@ class Registry:
         version, former = self.store.current_version(name), self.current.get(name)
         if former and former.version == version:
             return
-        model = self.store.load(name, version)
-        warm_up(model)
+        model = self._load_warm(name, version)
         if former:
             # Those who pinned it while it was current go on without a pause.
             self._keep_pinned(former)
@@ -62,7 +61,11 @@ class Registry:
         _log.info("Serving %s %s.", name, version)
 
     def _load_pinned(self, name: str, version: str) -> Model:
-        return self._pinned.get((name, version)) or self._keep_pinned(self.store.load(name, version))
+        return self._pinned.get((name, version)) or self._keep_pinned(self._load_warm(name, version))
+
+    def _load_warm(self, name: str, version: str) -> Model:
+        warm_up(model := self.store.load(name, version))
+        return model
 
     def _keep_pinned(self, model: Model) -> Model:
         pinned = {**self._pinned, (model.name, model.version): model}
