@@ -68,6 +68,11 @@ class Bench:
         check_agreement(*(head_of(source.with_stem(each)) for each in ("ours", "theirs")))
         return ours, theirs
 
+    def typical(self, source: Path) -> tuple[Run, Run]:
+        """Each side's median of three runs, taken in turns."""
+        ours, theirs = zip(*(self.both(source) for _ in range(3)), strict=True)
+        return sorted(ours)[1], sorted(theirs)[1]
+
     def frames(self, rows: int) -> tuple[float, float]:
         frame = peer.READERS[".csv"](self.patients(rows))
         ours = partial(score_frame, model=self._model.name, store=self._store.root, threads=os.cpu_count())
@@ -136,7 +141,7 @@ def main() -> None:
         for suffix in peer.READERS:  # Python and Numba compile once after an install.
             bench.both(bench.patients(100, suffix), explain=True)
         sizes = [(suffix, round(share * rows)) for suffix, share in FILES]
-        runs = {(suffix, count): bench.both(bench.patients(count, suffix)) for suffix, count in sizes}
+        runs = {(suffix, count): bench.typical(bench.patients(count, suffix)) for suffix, count in sizes}
         table = [compared(f"risk, `{suffix}`", count, *both) for (suffix, count), both in runs.items()]
 
         ours, theirs = bench.both(bench.patients(rows), True, bench.patients(fewer))
