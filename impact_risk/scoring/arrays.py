@@ -1,7 +1,9 @@
 """Array types, and how kernels are compiled and spread over threads."""
 
+import hashlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -18,10 +20,14 @@ Indices = NDArray[np.uint32]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _ROWS_A_TASK = 4096
+_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+_SOURCE_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()[:12]
 
 
 def kernel(function: _Function) -> _Function:
     """Compile with Numba. Without fast-math, sums keep their order, so that answers never vary."""
+    # Numba's cache watches only a kernel's own file, and would keep old copies of what it imports.
+    function.__qualname__ += f"_{_SOURCE_DIGEST}"
     return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
