@@ -48,6 +48,14 @@ class Model:
         self._lines = np.array([(each.intercept, each.slope) for each in self.calibrations])
         self._importance = np.array([0.0 if s.required else manifest.importance[s.name] for s in self.inputs])
 
+        self._conditions = [
+            {
+                unit and unit.code: _conditions(spec, bins.edges.tolist(), unit)
+                for unit in spec.units or [None]
+            }
+            for spec, bins in zip(self.inputs, summaries.bins, strict=True)
+        ]
+
     # The explainers take most of a model's time to load, and a risk needs none of them.
     @cached_property
     def _shap(self) -> ShapExplainer:
@@ -60,16 +68,6 @@ class Model:
     @cached_property
     def _lime(self) -> LimeExplainer:
         return LimeExplainer(self.forest, self.summaries.bins)
-
-    @cached_property
-    def _conditions(self) -> list[dict[str | None, list[str]]]:
-        return [
-            {
-                unit.code if unit else None: _conditions(spec, bins.edges.tolist(), unit)
-                for unit in spec.units or [None]
-            }
-            for spec, bins in zip(self.inputs, self.summaries.bins, strict=True)
-        ]
 
     def option_faults(self, horizon_years: int | None, reference: Reference = "population") -> list[Fault]:
         faults = []
@@ -140,7 +138,7 @@ class Model:
 
     def condition(self, column: int, lime_bin: int, unit: Unit | None) -> str:
         """A LIME bin in words, such as "RDW > 14.1 %"."""
-        return self._conditions[column][unit.code if unit else None][lime_bin]
+        return self._conditions[column][unit and unit.code][lime_bin]
 
 
 @lru_cache(_PEER_TABLES)
