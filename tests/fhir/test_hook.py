@@ -19,6 +19,7 @@ from impact_risk.service.fhir.times import AsOf
 from impact_risk.service.settings import Settings
 from tests.fhir.charts import encounter, resource, searchset, sodium, warning
 from tests.fhir.ehr import running_ehr
+from tests.operations.support import total
 
 HOOK = "/cds-services/mortality-risk"
 TODAY = AsOf.today().day
@@ -89,6 +90,13 @@ def test_the_whole_hook_against_a_server_that_pages(servers, caplog):
     )
     assert f"Card {uuid} was overridden." in caplog.messages
     assert not [line for line in caplog.messages if "example" in line or "secret" in line]
+
+
+def test_a_call_that_the_model_refuses_is_counted_once(servers):
+    client, *_ = servers
+    body = adding("Observation", sodium(112, TODAY.isoformat(), subject=SUBJECT))
+    assert client.post(HOOK, json=body).json() == {"cards": []}
+    assert total(client.get("/metrics").text, "impact_refusals_total", code="out_of_scope") == 1
 
 
 def test_the_card(client, extract):

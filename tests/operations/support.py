@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fastapi.testclient import TestClient
+from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import select
 
 from impact_risk.service.access.keys import create_key
@@ -128,3 +129,8 @@ def assert_all_recorded(replies, site):
     answered = {reply.body["request_id"]: reply.body["risk"] for reply in replies if reply.status == 200}
     recorded = {record.request_id: record.risk for record in site.records()}
     assert answered and answered.items() <= recorded.items()
+
+
+def total(text, name, **labels):
+    samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+    return sum(each.value for each in samples if each.name == name and labels.items() <= each.labels.items())

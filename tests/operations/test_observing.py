@@ -6,22 +6,13 @@ import re
 from datetime import date
 
 import httpx
-from prometheus_client.parser import text_string_to_metric_families
 
 from impact_risk.scoring import answers
-from impact_risk.service.cds_hooks.routes import example_hook
 from impact_risk.service.database.tables import metadata
-from impact_risk.service.fhir.times import AsOf
 from impact_risk.service.logs import JsonFormatter
-from tests.fhir.charts import sodium
-from tests.operations.support import INPUTS, REQUEST, batch_of, bearer, under_load, wait_for_more
+from tests.operations.support import INPUTS, REQUEST, batch_of, bearer, total, under_load, wait_for_more
 
 WORD, NUMBER = "Zyxmarker", 13.918273645
-
-
-def total(text, name, **labels):
-    samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
-    return sum(each.value for each in samples if each.name == name and labels.items() <= each.labels.items())
 
 
 def test_metrics_and_log_lines_add_up_over_several_workers(site):
@@ -47,15 +38,6 @@ def test_metrics_and_log_lines_add_up_over_several_workers(site):
         line for line in site.log_lines() if (line.get("endpoint"), line.get("status")) == ("/score", 200)
     ]
     assert sorted(line["request_id"] for line in logged) == sorted(r.body["request_id"] for r in replies)
-
-
-def test_a_hook_call_that_the_model_refuses_is_counted_once(site):
-    body = example_hook()
-    too_low = sodium(112, AsOf.today().day.isoformat(), subject={"reference": "Patient/example"})
-    body["prefetch"]["Observation"]["entry"].append({"resource": too_low})
-    with site.client() as client:
-        assert client.post("/cds-services/mortality-risk", json=body).json() == {"cards": []}
-        assert total(client.get("/metrics").text, "impact_refusals_total", code="out_of_scope") == 1
 
 
 def marked_bodies():
