@@ -25,6 +25,11 @@ class Bins:
     low: Floats
     high: Floats
 
+    @property
+    def median(self) -> float:
+        """Roughly: the top of the bin that brings the share to about a half."""
+        return float(self.high[np.argmax(self.frequency.cumsum() > 0.45)])
+
     def share_below(self, thresholds: NDArray[np.float32]) -> Floats:
         """[bin, threshold]: the chance that a draw from the bin, once cast to float32, is below."""
         # A draw rounds up to the threshold from halfway down to the float32 before it.

@@ -59,7 +59,7 @@ class Model:
     # The explainers take most of a model's time to load, and a risk needs none of them.
     @cached_property
     def _shap(self) -> ShapExplainer:
-        return ShapExplainer(self.forest)
+        return ShapExplainer(self.forest, np.array([each.median for each in self.summaries.bins]))
 
     @cached_property
     def _population_table(self) -> ShapTable:

@@ -33,10 +33,11 @@ class ShapTable(NamedTuple):
 
 
 class ShapExplainer:
-    def __init__(self, forest: Forest) -> None:
+    def __init__(self, forest: Forest, medians: Floats | None = None) -> None:
+        """The inputs' `medians` change no answer. Patients near them are explained sooner."""
         self._forest = forest
         self.twigs = find_twigs(forest)
-        self._layout = layout = lay_out(forest, self.twigs)
+        self._layout = layout = lay_out(forest, self.twigs, medians)
         look_ups = layout.stretch, layout.tenure_start, layout.tenures
         self._arguments = (forest.tests.start, forest.tests.threshold, *layout.flips, *look_ups)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from impact_risk.scoring.arrays import Flags, Indices, Ints, kernel
+from impact_risk.scoring.arrays import Flags, Floats, Indices, Ints, kernel
 from impact_risk.scoring.forest import MAX_DEPTH, Forest
 from impact_risk.scoring.lanes import LANES
 from impact_risk.scoring.twigs import Twigs
@@ -53,7 +53,7 @@ class Layout(NamedTuple):
     flips: Flips
 
 
-def lay_out(forest: Forest, twigs: Twigs) -> Layout:
+def lay_out(forest: Forest, twigs: Twigs, medians: Floats | None) -> Layout:
     twig_term, term_tests = _merge_twigs(forest, twigs)
     test_input = np.searchsorted(forest.tests.start, np.arange(len(forest.tests.threshold)), side="right") - 1
     order, stretch, holders = _chain_terms(_distinct(test_input[term_tests]), forest.input_count)
@@ -74,7 +74,7 @@ def lay_out(forest: Forest, twigs: Twigs) -> Layout:
         stretch=stretch.astype(np.uint32),
         tenure_start=np.cumsum([0, *map(len, tenures)]).astype(np.uint32),
         tenures=np.concatenate(tenures).astype(np.uint32),
-        flips=_find_flips(forest, term_tests, test_input, first_row),
+        flips=_find_flips(forest, term_tests, test_input, first_row, medians),
     )
 
 
@@ -149,13 +149,19 @@ def _tenures(held: Flags) -> Ints:
     return np.append(places, np.zeros(len(places) % 4, np.int64)).reshape(-1, 4)
 
 
-def _find_flips(forest: Forest, term_tests: Ints, test_input: Ints, first_row: Ints) -> Flips:
+def _find_flips(
+    forest: Forest, term_tests: Ints, test_input: Ints, first_row: Ints, medians: Floats | None
+) -> Flips:
     term, position = np.nonzero(term_tests)
     order = np.argsort(term_tests[term, position], kind="stable")
     term, bit, test = term[order], 1 << position[order], term_tests[term, position][order]
     test_start = np.searchsorted(test, np.arange(len(test_input) + 1))
     input_start = test_start[forest.tests.start]
-    pivot = (input_start[:-1] + input_start[1:]) // 2
+    if medians is None:
+        pivot = (input_start[:-1] + input_start[1:]) // 2
+    else:
+        passed = test[medians[test_input[test]] >= forest.tests.threshold[test]]
+        pivot = input_start[:-1] + np.bincount(test_input[passed], minlength=forest.input_count)
     goes_right = np.arange(len(test)) < pivot[test_input[test]]
     (differs,) = np.nonzero(goes_right != forest.tests.missing_right[test])
     flips = term << FLIP_SHIFT | bit

@@ -22,8 +22,8 @@ from tests.scoring.ensembles import GRID, booster_of, boosters, matrices
 NUMBER = InputSpec(name="x", label="X", type="number")
 
 
-def our_shap(booster, rows, reference, weights):
-    explainer = ShapExplainer(forest_of(booster))
+def our_shap(booster, rows, reference, weights, medians=None):
+    explainer = ShapExplainer(forest_of(booster), medians)
     table = explainer.table(explainer.count(reference, weights))
     return table.base_margin, explainer.explain(rows, table)
 
@@ -48,6 +48,16 @@ def test_shap_is_the_shap_packages_with_weights_as_repeats(booster, data):
     theirs = library_shap(booster, rows, reference.repeat(weights, axis=0))
     np.testing.assert_allclose(values, theirs, rtol=0, atol=1e-5)
     np.testing.assert_allclose(base + values.sum(axis=1), xgboost_margin(booster, rows), rtol=0, atol=2e-5)
+
+
+@given(boosters(), st.data())
+def test_shap_is_the_same_to_the_bit_whatever_the_medians(booster, data):
+    rows, reference = data.draw(matrices(booster, 20)), data.draw(matrices(booster, 12))
+    (medians,), weights = data.draw(matrices(booster, 1)), np.ones(len(reference), int)
+    np.testing.assert_array_equal(
+        our_shap(booster, rows, reference, weights, medians)[1],
+        our_shap(booster, rows, reference, weights)[1],
+    )
 
 
 @given(boosters(), st.data())
