@@ -30,27 +30,30 @@ Job = Callable[[Model, Patients, Any], list[Answer]]
 def score(model: Model, patients: Patients, options: ScoreOptions) -> list[Answer]:
     horizon = model.horizon(options.horizon_years)
     answers, margins, risks = _predict(model, patients, horizon)
-    years = [str(each.years) for each in model.calibrations if each.years is not None]
+    keys = [(at, str(each.years)) for at, each in enumerate(model.calibrations) if each.years is not None]
     event = wording.event(model.manifest.outcome, model.calibrations[horizon].years)
     for answer, by_horizon in zip(answers, risks, strict=True):
         people, out_of, text = wording.frequency(by_horizon[horizon])
         answer["summary"] = wording.expectation(event, text)
         answer["frequency"] = {"people": people, "out_of": out_of, "text": text}
-        answer["risk_by_horizon"] = dict(zip(years, by_horizon, strict=True)) if years else None
-        words = map(wording.in_words, by_horizon)
-        answer["words_by_horizon"] = dict(zip(years, words, strict=True)) if years else None
+        risk_by_horizon, words_by_horizon = {}, {}
+        for position, key in keys:
+            risk_by_horizon[key] = risk = by_horizon[position]
+            words_by_horizon[key] = wording.frequency(risk).text
+        answer["risk_by_horizon"] = risk_by_horizon or None
+        answer["words_by_horizon"] = words_by_horizon or None
         answer["peers"] = None
     if model.peer_groups:
         groups = model.peer_group(patients.matrix)
         places = model.peer_percentile(groups, margins).tolist()
         for answer, group, place in zip(answers, groups.tolist(), places, strict=True):
             peers = model.peer_groups[group]
-            mean_risk = peers.mean_risks[horizon]
+            label, mean_risk = peers.label, peers.mean_risks[horizon]
             answer["peers"] = {
-                "group": peers.label,
+                "group": label,
                 "mean_risk": mean_risk,
                 "percentile": place,
-                "summary": wording.peer_comparison(peers.label, mean_risk, place, answer["risk"]),
+                "summary": wording.peer_comparison(label, mean_risk, place, answer["risk"]),
             }
     return answers
 

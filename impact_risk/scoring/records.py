@@ -23,6 +23,7 @@ Reading = tuple[float, Any, Unit | None]
 """A value as the model reads it, the same as it is shown to the caller, and the caller's unit."""
 _UNKNOWN: Reading = (nan, None, None)
 _SMALLEST, _LARGEST = -1e300, 1e300
+_NUMBERS = (float, int)
 
 
 class _Unreadable(Exception):
@@ -88,7 +89,7 @@ class RecordReader:
         matrix, verdicts = self._screen.run(values.reshape(len(records), len(self._specs)))
         rows, columns = verdicts.nonzero()
         for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
-            name, verdict = self._specs[column].name, Verdict(verdicts[row, column])
+            name, verdict = self._specs[column].name, Verdict(verdicts.item(row, column))
             value, _, unit = readings[row][column]
             message = self._screen.message(column, verdict, value, unit)
             if not verdict.refuses:
@@ -124,7 +125,8 @@ class RecordReader:
 def _reader_of(spec: InputSpec) -> Callable[[Any], Reading]:
     name, own_unit, is_bare = spec.name, spec.unit, spec.type != "quantity"
     units = " or ".join(unit.code for unit in spec.units)
-    units_by_spelling = spec.units_by_spelling
+    units_by_spelling, find_level = spec.units_by_spelling, spec.find_level
+    choices = [(float(level), choice.value, None) for level, choice in enumerate(spec.choices)]
 
     def read_boolean(given: Any) -> Reading:
         if type(given) is not bool:
@@ -132,14 +134,14 @@ def _reader_of(spec: InputSpec) -> Callable[[Any], Reading]:
         return float(given), given, None
 
     def read_choice(given: Any) -> Reading:
-        level = spec.find_level(given) if type(given) is str else None
+        level = find_level(given) if type(given) is str else None
         if level is None:
-            choices = ", ".join(choice.value for choice in spec.choices)
-            raise _Unreadable("unknown_choice", f"{name} must be one of: {choices}.")
-        return float(level), spec.choices[level].value, None
+            listed = ", ".join(choice.value for choice in spec.choices)
+            raise _Unreadable("unknown_choice", f"{name} must be one of: {listed}.")
+        return choices[level]
 
     def refuse_number(given: Any) -> NoReturn:
-        if type(given) is not float and type(given) is not int:
+        if type(given) not in _NUMBERS:
             kind = {bool: "true or false", str: "text", list: "a list"}.get(type(given), "an object")
             raise _Unreadable("wrong_type", f"{name} must be a number, not {kind}.")
         problem = "is too large" if -inf < given < inf else "must be a finite number, or null if unknown"
@@ -160,20 +162,24 @@ def _reader_of(spec: InputSpec) -> Callable[[Any], Reading]:
             raise _Unreadable("wrong_unit", message.strip())
         return unit
 
-    def read_amount(given: Any) -> Reading:
-        value, unit = given, None
-        if type(given) is dict and own_unit:
-            value, spelling = given.get("value"), given.get("unit")
-            if value is not None and type(spelling) is str and len(given) == 2:
-                unit = units_by_spelling.get(spelling)
-            if not (unit := unit or read_unit(given)):
-                return _UNKNOWN
-        if (type(value) is not float and type(value) is not int) or not _SMALLEST < value < _LARGEST:
-            refuse_number(value)
-        if unit:
-            return unit.to_model(value), value, unit
-        if not is_bare:
-            raise _Unreadable("missing_unit", f'{name} needs its unit ({units}): {{"value": …, "unit": …}}.')
-        return float(value), value, own_unit
+    def read_number(given: Any) -> Reading:
+        if type(given) in _NUMBERS and _SMALLEST < given < _LARGEST:
+            return given, given, own_unit
+        return read_quantity(given) if type(given) is dict and own_unit else refuse_number(given)
 
-    return {"boolean": read_boolean, "choice": read_choice}.get(spec.type, read_amount)
+    def read_quantity(given: Any) -> Reading:
+        if type(given) is not dict:
+            read_number(given)  # What is no number at all is told so first.
+            raise _Unreadable("missing_unit", f'{name} needs its unit ({units}): {{"value": …, "unit": …}}.')
+        value: Any = given.get("value")
+        spelling, unit = given.get("unit"), None
+        if value is not None and type(spelling) is str and len(given) == 2:
+            unit = units_by_spelling.get(spelling)
+        if not (unit := unit or read_unit(given)):
+            return _UNKNOWN
+        if type(value) not in _NUMBERS or not _SMALLEST < value < _LARGEST:
+            refuse_number(value)
+        return value if unit is own_unit else unit.to_model(value), value, unit
+
+    readers = {"boolean": read_boolean, "choice": read_choice, "quantity": read_quantity}
+    return readers.get(spec.type, read_number)

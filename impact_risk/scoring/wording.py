@@ -27,6 +27,10 @@ def _frequencies(out_of: int, most: int) -> list[Frequency]:
 # No model is certain, so neither end is worded as none or all.
 _PER_THOUSAND = [Frequency(0, 1000, "fewer than 1 of 1,000"), *_frequencies(1000, 10)[1:]]
 _PER_HUNDRED = [*_frequencies(100, 99), Frequency(100, 100, "more than 99 of 100")]
+_PLACES = [
+    f"higher than that of {lower}%" if lower >= 50 else f"lower than that of {100 - lower}%"
+    for lower in (1, *range(1, 100), 99)
+]
 
 
 def frequency(risk: float) -> Frequency:
@@ -58,8 +62,7 @@ def expectation(what: str, how_many: str, whom: str = LIKE_YOU) -> str:
 
 def peer_comparison(group: str, mean_risk: float, percentile: float, risk: float) -> str:
     """From the fields of an answer's `peers`, and its `risk`."""
-    lower = min(max(int(percentile + 0.5), 1), 99)
-    place = f"higher than that of {lower}%" if lower >= 50 else f"lower than that of {100 - lower}%"
+    lower = int(percentile + 0.5)
     # Above most peers and yet below their average is common, and would read as a contradiction.
     skew = ", pulled up by those at high risk," if lower >= 50 and risk < mean_risk else ""
-    return f"This risk is {place} of peers ({group}). Their average{skew} is {in_words(mean_risk)}."
+    return f"This risk is {_PLACES[lower]} of peers ({group}). Their average{skew} is {in_words(mean_risk)}."
