@@ -39,7 +39,7 @@ def score(model: Model, patients: Patients, options: ScoreOptions) -> list[Answe
         risk_by_horizon, words_by_horizon = {}, {}
         for position, key in keys:
             risk_by_horizon[key] = risk = by_horizon[position]
-            words_by_horizon[key] = wording.frequency(risk).text
+            words_by_horizon[key] = wording.in_words(risk)
         answer["risk_by_horizon"] = risk_by_horizon or None
         answer["words_by_horizon"] = words_by_horizon or None
         answer["peers"] = None

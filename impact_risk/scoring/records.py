@@ -23,7 +23,6 @@ Reading = tuple[float, Any, Unit | None]
 """A value as the model reads it, the same as it is shown to the caller, and the caller's unit."""
 _UNKNOWN: Reading = (nan, None, None)
 _SMALLEST, _LARGEST = -1e300, 1e300
-_NUMBERS = (float, int)
 
 
 class _Unreadable(Exception):
@@ -141,7 +140,7 @@ def _reader_of(spec: InputSpec) -> Callable[[Any], Reading]:
         return choices[level]
 
     def refuse_number(given: Any) -> NoReturn:
-        if type(given) not in _NUMBERS:
+        if type(given) is not float and type(given) is not int:
             kind = {bool: "true or false", str: "text", list: "a list"}.get(type(given), "an object")
             raise _Unreadable("wrong_type", f"{name} must be a number, not {kind}.")
         problem = "is too large" if -inf < given < inf else "must be a finite number, or null if unknown"
@@ -162,24 +161,20 @@ def _reader_of(spec: InputSpec) -> Callable[[Any], Reading]:
             raise _Unreadable("wrong_unit", message.strip())
         return unit
 
-    def read_number(given: Any) -> Reading:
-        if type(given) in _NUMBERS and _SMALLEST < given < _LARGEST:
-            return given, given, own_unit
-        return read_quantity(given) if type(given) is dict and own_unit else refuse_number(given)
-
-    def read_quantity(given: Any) -> Reading:
-        if type(given) is not dict:
-            read_number(given)  # What is no number at all is told so first.
-            raise _Unreadable("missing_unit", f'{name} needs its unit ({units}): {{"value": …, "unit": …}}.')
-        value: Any = given.get("value")
-        spelling, unit = given.get("unit"), None
-        if value is not None and type(spelling) is str and len(given) == 2:
-            unit = units_by_spelling.get(spelling)
-        if not (unit := unit or read_unit(given)):
-            return _UNKNOWN
-        if type(value) not in _NUMBERS or not _SMALLEST < value < _LARGEST:
+    def read_amount(given: Any) -> Reading:
+        value, unit = given, None
+        if type(given) is dict and own_unit:
+            value, spelling = given.get("value"), given.get("unit")
+            if value is not None and type(spelling) is str and len(given) == 2:
+                unit = units_by_spelling.get(spelling)
+            if not (unit := unit or read_unit(given)):
+                return _UNKNOWN
+        if (type(value) is not float and type(value) is not int) or not _SMALLEST < value < _LARGEST:
             refuse_number(value)
-        return value if unit is own_unit else unit.to_model(value), value, unit
+        if unit:
+            return unit.to_model(value), value, unit
+        if not is_bare:
+            raise _Unreadable("missing_unit", f'{name} needs its unit ({units}): {{"value": …, "unit": …}}.')
+        return float(value), value, own_unit
 
-    readers = {"boolean": read_boolean, "choice": read_choice, "quantity": read_quantity}
-    return readers.get(spec.type, read_number)
+    return {"boolean": read_boolean, "choice": read_choice}.get(spec.type, read_amount)
