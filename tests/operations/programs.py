@@ -4,13 +4,16 @@ import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
 import psycopg
 import pytest
 
-from tests.servers import free_port
+from tests.servers import free_port, wait_until_ready
+
+ROOT = Path(__file__).parents[2]
 
 
 def find_program(name):
@@ -18,6 +21,24 @@ def find_program(name):
     if not (found := shutil.which(name, path=os.pathsep.join(folders))):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
     return found
+
+
+@contextmanager
+def running_nginx(folder, port, replica_urls):
+    """The file as it is, but for its addresses and its scratch folder."""
+    text = (ROOT / "deploy" / "nginx.conf").read_text().replace("/tmp/", f"{folder}/")
+    text = text.replace("listen 8080", f"listen 127.0.0.1:{port}")
+    for number, url in enumerate(replica_urls, 1):
+        text = text.replace(f"replica{number}:8000", url.removeprefix("http://"))
+    # Root's nginx would hand its workers to a user who cannot enter the folder.
+    (folder / "nginx.conf").write_text(("user root;\n" if os.geteuid() == 0 else "") + text)
+    command = [find_program("nginx"), "-e", "stderr", "-c", folder / "nginx.conf"]
+    with (folder / "nginx.log").open("ab") as log, subprocess.Popen(command, stdout=log, stderr=log) as nginx:
+        try:
+            wait_until_ready(f"http://127.0.0.1:{port}", nginx)
+            yield
+        finally:
+            nginx.terminate()
 
 
 class Cluster:

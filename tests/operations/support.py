@@ -87,7 +87,7 @@ def resident_megabytes(process):
 class Reply(NamedTuple):
     status: int | None
     """None where the connection failed."""
-    body: dict | None
+    body: dict
 
 
 @contextmanager
@@ -102,8 +102,8 @@ def under_load(url, key=None, request=REQUEST, path="/score", clients=8):
                 connection.request("POST", path, json.dumps(request).encode(), bearer(key) if key else {})
                 response = connection.getresponse()
                 replies.append(Reply(response.status, json.loads(response.read())))
-            except (OSError, http.client.HTTPException, ValueError):
-                replies.append(Reply(None, None))
+            except (OSError, http.client.HTTPException, ValueError) as error:
+                replies.append(Reply(None, {"error": repr(error)}))
                 connection.close()
             if replies[-1].status != 200:
                 done.wait(0.02)

@@ -5,12 +5,11 @@ import os
 import shutil
 import signal
 import subprocess
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import ExitStack
 
 import httpx
 
-from tests.operations.programs import find_program
+from tests.operations.programs import ROOT, find_program, running_nginx
 from tests.operations.support import (
     REQUEST,
     assert_all_recorded,
@@ -19,9 +18,7 @@ from tests.operations.support import (
     wait_for_more,
     wait_until,
 )
-from tests.servers import free_port, wait_until_ready
-
-ROOT = Path(__file__).parents[2]
+from tests.servers import free_port
 
 
 def test_the_compose_file_is_valid_confined_and_has_no_default_password(tmp_path):
@@ -40,24 +37,6 @@ def test_the_compose_file_is_valid_confined_and_has_no_default_password(tmp_path
     for name in ("replica1", "replica2", "proxy"):
         assert services[name]["read_only"] and all(each["read_only"] for each in services[name]["volumes"])
     assert services["replica1"]["environment"]["PGPASSWORD"] == "chosen"
-
-
-@contextmanager
-def running_nginx(folder, port, replica_urls):
-    """The file as it is, but for its addresses and its scratch folder."""
-    text = (ROOT / "deploy" / "nginx.conf").read_text().replace("/tmp/", f"{folder}/")
-    text = text.replace("listen 8080", f"listen 127.0.0.1:{port}")
-    for number, url in enumerate(replica_urls, 1):
-        text = text.replace(f"replica{number}:8000", url.removeprefix("http://"))
-    # Root's nginx would hand its workers to a user who cannot enter the folder.
-    (folder / "nginx.conf").write_text(("user root;\n" if os.geteuid() == 0 else "") + text)
-    command = [find_program("nginx"), "-e", "stderr", "-c", folder / "nginx.conf"]
-    with (folder / "nginx.log").open("ab") as log, subprocess.Popen(command, stdout=log, stderr=log) as nginx:
-        try:
-            wait_until_ready(f"http://127.0.0.1:{port}", nginx)
-            yield
-        finally:
-            nginx.terminate()
 
 
 def test_two_replicas_behind_nginx_survive_a_promotion_and_the_loss_of_one(
@@ -87,7 +66,7 @@ def test_two_replicas_behind_nginx_survive_a_promotion_and_the_loss_of_one(
             processes[0].send_signal(signal.SIGKILL)
             wait_for_more(replies, 500)
             assert client.get("/models?patient=Zyxmarker").status_code == 200
-    assert {reply.status for reply in replies} == {200}
+    assert not [reply for reply in replies if reply.status != 200]
     assert_all_recorded(replies, site)
     proxy_log = (tmp_path / "nginx.log").read_text()
     assert replies[-1].body["request_id"] in proxy_log and "Zyxmarker" not in proxy_log

@@ -57,7 +57,7 @@ def run(arguments: argparse.Namespace) -> None:
             port=settings.port,
             workers=settings.workers,
             root_path=settings.root_path,
-            http="impact_risk.service.protocol:BoundedHeadProtocol",
+            http="impact_risk.service.protocol:HttpProtocol",
             ws="none",
             lifespan="on",
             log_config=LOG_CONFIG,
